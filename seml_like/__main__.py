@@ -1,0 +1,3 @@
+from seml_like.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""The command line: usage, printing, prompts and the one error handler."""

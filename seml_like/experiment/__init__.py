@@ -1,0 +1,1 @@
+"""What a user's script imports. The only user of Sacred."""

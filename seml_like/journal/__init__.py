@@ -1,0 +1,1 @@
+"""Run folders on the shared file system: plans, claims and event streams."""

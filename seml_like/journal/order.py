@@ -1,0 +1,34 @@
+"""What the runner tells the script. It travels as a JSON file, so no value passes through a shell."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from seml_like.journal.folder import FORMAT
+
+
+@dataclass(frozen=True)
+class ScriptOrder:
+    collection: str
+    experiment_id: int
+    attempt: int
+    run_folder: str
+    generation: int  # with the two fields above, this names the journal and the claim
+    source_dir: str  # the frozen copy of the project, or the working directory if there is none
+    executable: str  # relative to `source_dir`
+    working_dir: str
+    config: dict[str, Any]  # the resolved config as stored, with the seed and any update from a reschedule hook
+    config_unresolved: dict[str, Any]  # as the sweep file gave it, `+name` keys included
+    checkpoint_dir: str  # shared by the attempts since the last reset; created on first use
+    checkpoints_kept: int
+    can_reschedule: bool  # a scheduler holds the job and the cap on requeues is not reached
+    debugger: str | None = None  # "post-mortem" or "server"
+    format: int = FORMAT
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def read(cls, path: Path) -> "ScriptOrder":
+        return cls(**json.loads(path.read_text()))

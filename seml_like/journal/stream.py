@@ -1,0 +1,83 @@
+"""An append-only file of JSON events, one a line, with a single writer (docs/stored-format.md)."""
+
+import errno
+import json
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+Event = dict[str, Any]
+
+_RESERVE_BYTES = 64 * 1024
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class StreamWriter:
+    """Hands each event to the kernel at once, so that a kill loses nothing that was written."""
+
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        self._lock = threading.RLock()
+        self._torn = False
+        # Disk space set aside so that the last event fits on a disk that has filled meanwhile.
+        self._reserve = path.with_suffix(".reserve")
+        with suppress(OSError):
+            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
+
+    def write(self, kind: str, **fields: Any) -> None:
+        """Raises OSError if the event was not written. The stream stays usable."""
+        line = (_encode({"event": kind, "time": time.time(), **fields}) + "\n").encode()
+        with self._lock:
+            if self._torn:
+                line = b"\n" + line
+            self._torn = True
+            while line:
+                line = line[os.write(self._descriptor, line) :]
+            self._torn = False
+
+    def write_last(self, kind: str, **fields: Any) -> None:
+        """Writes an event that must not be lost, and waits until it is on disk."""
+        with suppress(OSError):
+            self._reserve.unlink()
+        self.write(kind, **fields)
+        self.sync()
+
+    def sync(self) -> None:
+        """Makes what was written durable, and visible to other hosts."""
+        os.fsync(self._descriptor)
+
+    def close(self) -> None:
+        with suppress(OSError):  # NFS reports a failed write again here
+            os.close(self._descriptor)
+
+
+def read_events(path: Path, offset: int = 0) -> Iterator[tuple[int, Event]]:
+    """Each event after `offset`, with the offset of its end. A missing file has none.
+
+    A last line with no newline is still being written, or was torn by a kill, and is left unread.
+    """
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        return
+    with file:
+        file.seek(offset)
+        for line in file:
+            # NFS can show a block of zeros where data has yet to arrive; read it again later.
+            if not line.endswith(b"\n") or b"\0" in line:
+                return
+            offset += len(line)
+            try:
+                event = json.loads(line)
+            except (ValueError, RecursionError):
+                continue  # the remains of a write that hit a full disk
+            if isinstance(event, dict) and "event" in event and "time" in event:
+                yield offset, event

@@ -1,0 +1,1 @@
+"""States, transitions, verdicts, retry policy and errors. Nothing here does I/O."""

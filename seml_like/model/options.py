@@ -1,0 +1,114 @@
+"""sbatch options: how layers of them combine, and what they ask for."""
+
+from typing import Any
+
+from seml_like.model.documents import Document
+from seml_like.model.errors import ConfigError, did_you_mean
+from seml_like.model.settings import Options, Settings
+from seml_like.model.units import parse_memory, parse_time
+
+_LONG_NAMES = {
+    "A": "account",
+    "C": "constraint",
+    "G": "gpus",
+    "J": "job-name",
+    "M": "clusters",
+    "N": "nodes",
+    "S": "core-spec",
+    "a": "array",
+    "c": "cpus-per-task",
+    "d": "dependency",
+    "e": "error",
+    "n": "ntasks",
+    "o": "output",
+    "p": "partition",
+    "q": "qos",
+    "s": "oversubscribe",
+    "t": "time",
+    "w": "nodelist",
+    "x": "exclude",
+}
+# sbatch refuses two members of a group together, so setting one drops the inherited others.
+_RIVALS = (
+    {"mem", "mem-per-cpu", "mem-per-gpu"},
+    {"cpus-per-task", "cpus-per-gpu"},
+    {"exclusive", "oversubscribe"},
+    {"core-spec", "thread-spec"},
+    {"requeue", "no-requeue"},
+    {"ntasks-per-gpu", "gpus-per-task"},
+    {"ntasks-per-gpu", "gpus-per-socket"},
+    {"ntasks-per-gpu", "ntasks-per-node"},
+)
+# Finding a job again, and reading its end, depend on these.
+_RESERVED = ("array", "error", "job-name", "open-mode", "output", "parsable", "quiet", "test-only", "wait", "wrap")
+
+
+def option_name(key: str) -> str:
+    name = key.lstrip("-")
+    return _LONG_NAMES.get(name, name)
+
+
+def layer_options(*layers: Options) -> dict[str, Any]:
+    """Later layers win. None removes an option."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        named = {option_name(key): value for key, value in layer.items()}
+        for name, value in named.items():
+            if value is not None:
+                rivals = {rival for group in _RIVALS if name in group for rival in group} - {name}
+                merged = {key: kept for key, kept in merged.items() if key not in rivals}
+        merged.update(named)
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def resolve_alternative(requested: Document, settings: Settings) -> Document:
+    """One entry of a sweep's `slurm` block, laid over the cluster's defaults and template."""
+    template = requested.get("sbatch_options_template")
+    templates = settings.sbatch_options_templates
+    if template is not None and template not in templates:
+        raise ConfigError(
+            f"There is no sbatch template '{template}'.{did_you_mean(str(template), templates)} "
+            f"Use one of {', '.join(templates)}, or define it under SBATCH_OPTIONS_TEMPLATES in your settings."
+        )
+    resolved = {
+        "experiments_per_job": settings.experiments_per_job,
+        **requested,
+        "sbatch_options": layer_options(
+            settings.sbatch_options, templates.get(template or "", {}), requested.get("sbatch_options", {})
+        ),
+        "requested": requested,
+    }
+    check_alternative(resolved)
+    return resolved
+
+
+def check_alternative(alternative: Document) -> None:
+    options = alternative["sbatch_options"]
+    for name in _RESERVED:
+        if name in options:
+            raise ConfigError(
+                f"The sbatch option '{name}' is set by seml-like; remove it. "
+                "Use seml.name and seml.output_dir to choose the job's name and where its output goes."
+            )
+    if alternative["experiments_per_job"] > 1 and has_several_tasks(options):
+        raise ConfigError("experiments_per_job above 1 cannot be combined with several nodes or tasks; drop one.")
+
+
+def has_several_tasks(options: Options) -> bool:
+    counts = ("nodes", "ntasks", "ntasks-per-node", "ntasks-per-gpu")
+    return any(str(options.get(name, 1)) not in ("1", "1-1") for name in counts)
+
+
+def requested_cpus(options: Options) -> int:
+    cpus = str(options.get("cpus-per-task", 1))
+    return int(cpus) if cpus.isdigit() else 1
+
+
+def requested_memory(options: Options) -> int | None:
+    """Bytes for one task, or None if the options leave it open."""
+    per_cpu = parse_memory(options.get("mem-per-cpu"))
+    return parse_memory(options.get("mem")) or (per_cpu * requested_cpus(options) if per_cpu else None)
+
+
+def requested_seconds(options: Options) -> int | None:
+    return parse_time(options.get("time")) or None

@@ -1,0 +1,52 @@
+"""The settings in force, after the user's file and the cluster's overrides are merged over the defaults."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Liveness:
+    heartbeat_seconds: float = 30
+    grace_seconds: float = 300
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is the lower-case form of a key in settings_template.py, unless a comment says otherwise."""
+
+    # The entry of CLUSTERS that was chosen, and the file that was read.
+    cluster: str | None = None
+    path: str | None = None
+
+    scheduler: str = "slurm"
+    scheduler_path: str | None = None
+    scheduler_timeout: float = 60
+    liveness: Liveness = Liveness()
+    jobs_use_database: bool = True
+    max_array_size: int | None = None
+    max_requeues: int = 20
+    # From SLURM_STATES: scheduler states that this site adds to the live and the terminal ones.
+    live_states: frozenset[str] = frozenset()
+    terminal_states: frozenset[str] = frozenset()
+
+    # From SLURM_DEFAULT.
+    experiments_per_job: int = 1
+    sbatch_options: Options = field(
+        default_factory=lambda: {"time": "0-08:00", "nodes": 1, "cpus-per-task": 1, "mem": "8G"}
+    )
+    sbatch_options_templates: Mapping[str, Options] = field(
+        default_factory=lambda: {"GPU": {"nodes": 1, "cpus-per-task": 2, "mem": "16G", "gres": "gpu:1"}}
+    )
+    bsub_options: Options = field(default_factory=dict)
+    setup_command: str = ""
+    end_command: str = ""
+    container_command: str | None = None
+
+    retry: Mapping[str, Any] = field(default_factory=dict)
+    checkpoints_kept: int = 3
+    webhook_url: str | None = field(default=None, repr=False)
+    observers: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    mongodb_uri: str | None = field(default=None, repr=False)

@@ -1,0 +1,51 @@
+"""The states of an experiment and the causes of its end."""
+
+from enum import Enum
+
+
+class Word(str, Enum):
+    """An enum that prints and is stored as its plain text on every Python version."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class State(Word):
+    STAGED = "STAGED"
+    PENDING = "PENDING"
+    RUNNING = "RUNNING"
+    COMPLETED = "COMPLETED"
+    FAILED = "FAILED"
+    KILLED = "KILLED"
+    INTERRUPTED = "INTERRUPTED"
+
+
+class Cause(Word):
+    ERROR = "error"
+    GPU_OUT_OF_MEMORY = "gpu_out_of_memory"
+    OUT_OF_MEMORY = "out_of_memory"
+    TIME_LIMIT = "time_limit"
+    PREEMPTED = "preempted"
+    NODE_FAILURE = "node_failure"
+    SIGNAL = "signal"
+    CANCELLED = "cancelled"
+    LAUNCH_FAILURE = "launch_failure"
+    STALLED = "stalled"
+    LOST = "lost"
+
+
+IN_FLIGHT = (State.PENDING, State.RUNNING)
+UNSUCCESSFUL = (State.FAILED, State.KILLED, State.INTERRUPTED)
+
+# seml wrote these names too. Documents keep them; we read them as the state they amount to.
+_SEML_STATES = {"QUEUED": State.STAGED, "RESCHEDULED": State.PENDING, "TIMEOUT": State.INTERRUPTED}
+
+
+def read_state(stored: object) -> State | None:
+    """The state that a document's `status` stands for, or None if another tool made it up."""
+    return State.__members__.get(str(stored)) or _SEML_STATES.get(str(stored))
+
+
+def stored_names(*states: State) -> list[str]:
+    """Every `status` value that reads as one of these states, for use in a query."""
+    return [state.value for state in states] + [name for name, state in _SEML_STATES.items() if state in states]

@@ -1,0 +1,75 @@
+"""Amounts of memory and time: as Slurm writes them, and as people read them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+_MEMORY = re.compile(r"(\d+(?:\.\d+)?)\s*([KMGT]?)(?:I?B)?", re.IGNORECASE)
+_TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?")
+_UNIT_BYTES = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+
+
+def parse_memory(value: object) -> int | None:
+    """Bytes in an sbatch memory value, where a bare number is megabytes. None if it is not one."""
+    match = _MEMORY.fullmatch(str(value).strip())
+    return int(float(match[1]) * _UNIT_BYTES[match[2].upper() or "M"]) if match else None
+
+
+def sbatch_memory(size: float) -> str:
+    megabytes = math.ceil(size / 2**20)
+    return f"{megabytes // 1024}G" if megabytes % 1024 == 0 else f"{megabytes}M"
+
+
+def parse_time(value: object) -> int | None:
+    """Seconds in an sbatch time limit, where a bare number is minutes. None if it is not one."""
+    match = _TIME.fullmatch(str(value).strip())
+    if not match:
+        return None
+    days, *clock = match.groups()
+    parts = [int(part) for part in clock if part is not None]
+    scales = (3600, 60, 1) if days is not None or len(parts) == 3 else (60, 1)
+    return int(days or 0) * 86400 + sum(part * scale for part, scale in zip(parts, scales, strict=False))
+
+
+def sbatch_time(seconds: float) -> str:
+    """Rounded up to whole minutes, as Slurm would."""
+    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    return f"{hours // 24}-{hours % 24:02}:{minutes:02}:00"
+
+
+def human_bytes(size: float) -> str:
+    for unit in ("T", "G", "M", "K"):
+        if size >= _UNIT_BYTES[unit]:
+            return f"{size / _UNIT_BYTES[unit]:.1f}".removesuffix(".0") + f" {unit}iB"
+    return f"{size:.0f} B"
+
+
+def human_duration(seconds: float) -> str:
+    whole = max(0, round(seconds))
+    for large, small, large_unit, small_unit in ((86400, 3600, "d", "h"), (3600, 60, "h", "min"), (60, 1, "min", "s")):
+        if whole >= large:
+            rest = whole % large // small
+            return f"{whole // large} {large_unit}" + (f" {rest} {small_unit}" if rest else "")
+    return f"{whole} s"
+
+
+def runs_of(numbers: Iterable[int]) -> list[tuple[int, int]]:
+    """The first and last number of each stretch of consecutive ones."""
+    runs: list[tuple[int, int]] = []
+    for number in sorted(set(numbers)):
+        if runs and runs[-1][1] == number - 1:
+            runs[-1] = (runs[-1][0], number)
+        else:
+            runs.append((number, number))
+    return runs
+
+
+def id_ranges(numbers: Iterable[int], most: int = 8) -> str:
+    """Such as `1-4, 7`, cut after `most` stretches."""
+    runs = runs_of(numbers)
+    shown = [str(first) if first == last else f"{first}-{last}" for first, last in runs[:most]]
+    return ", ".join(shown + ["..."] * (len(runs) > most))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("ch") else "s")

@@ -1,0 +1,1 @@
+"""Notebook queries, summaries and the report."""

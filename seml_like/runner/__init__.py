@@ -1,0 +1,1 @@
+"""The compute-node side: claims an experiment, runs its script and keeps the journal."""

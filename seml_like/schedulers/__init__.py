@@ -1,0 +1,1 @@
+"""Slurm, LSF and local processes: build argument lists and parse replies."""

@@ -1,0 +1,124 @@
+"""What every batch scheduler must do for us."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from seml_like.model.evidence import Job, Reply, Sighting
+from seml_like.model.settings import Options
+
+# The tasks to act on, by job. Every job has an id.
+Targets = Mapping[Job, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class ArrayRequest:
+    name: str
+    script: Path
+    tasks: int  # numbered from `Scheduler.first_index`
+    log_stem: Path  # see `Scheduler.log_path`
+    options: Options  # sbatch options, by long name
+    environment: Mapping[str, str]  # what the job inherits; it holds secrets
+    bsub_options: Options = field(default_factory=dict)
+    max_simultaneous: int | None = None
+    warn_seconds: int | None = None  # send SIGUSR1 to the job script this long before the time limit
+
+
+@dataclass(frozen=True)
+class Accepted:
+    job_id: str
+    remote: str | None = None
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The scheduler certainly does not have the job."""
+
+    message: str
+    quota: bool = False  # fewer tasks, or the same ones later, may be accepted
+
+
+@dataclass(frozen=True)
+class Unsure:
+    """The scheduler may or may not have the job."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class OwnTask:
+    """The array task that this process runs in."""
+
+    job_id: str
+    index: int
+    node: str
+
+
+class Witness(ABC):
+    """Answers questions about jobs. These methods never raise: a failure makes the reply unknown.
+
+    The number of commands that each runs must not grow with the number of jobs or tasks.
+    """
+
+    @abstractmethod
+    def queue(self, jobs: Sequence[Job]) -> Reply:
+        """Live tasks, and finished ones that the scheduler still lists. Finds a job with no id by its name."""
+
+    @abstractmethod
+    def accounting(self, jobs: Sequence[Job]) -> Reply:
+        """The latest run of each task, from the scheduler's history."""
+
+    @abstractmethod
+    def read_log(self, text: str) -> Sighting | None:
+        """The end of a task as told by the scheduler's own lines in its output, if there are any."""
+
+
+class Scheduler(Witness):
+    """A witness that also takes jobs. Acting methods raise SchedulerError when the scheduler cannot be told."""
+
+    name: ClassVar[str]
+    first_index: ClassVar[int]
+
+    @abstractmethod
+    def site(self) -> str:
+        """`cluster name@controller`: tells this cluster from any other, even one of the same name."""
+
+    @abstractmethod
+    def array_limit(self) -> int:
+        """The most tasks in one array."""
+
+    @abstractmethod
+    def check(self, options: Options, bsub_options: Options) -> None:
+        """Raises, before anything is recorded, if the submit command is missing or an option has no translation."""
+
+    @abstractmethod
+    def submit(self, request: ArrayRequest) -> Accepted | Refused | Unsure:
+        """Sends the array once. Never raises and never retries."""
+
+    @abstractmethod
+    def log_path(self, log_stem: Path, job_id: str, index: int) -> Path:
+        """Where the scheduler appends a task's stdout and stderr: `<log_stem>_<job id>_<index>.out`."""
+
+    @abstractmethod
+    def cancel(self, targets: Targets, only_waiting: bool = False) -> None:
+        """Asks for the tasks to end. Only a later `queue` can confirm that they did."""
+
+    @abstractmethod
+    def hold(self, targets: Targets) -> None: ...
+
+    @abstractmethod
+    def release(self, targets: Targets) -> None: ...
+
+    @abstractmethod
+    def own_task(self, environment: Mapping[str, str]) -> OwnTask | None:
+        """None outside an array task."""
+
+    @abstractmethod
+    def requeue(self, task: OwnTask) -> None:
+        """Called inside a task: ends it and queues it again under the same id."""
+
+    @abstractmethod
+    def parallel_launcher(self) -> list[str]:
+        """The words before a command that start it once for each task of a multi-task job."""
