@@ -1,0 +1,137 @@
+"""Fixtures for every test. No test can reach the user's own settings, database or cluster."""
+
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from seml_like.model.places import config_dir
+from tests.support import Unavailable, need
+from tests.support.mongo_lab import MongoLab
+from tests.support.slurm_lab import SlurmLab
+
+hypothesis.settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("repeatable")
+
+_OUTSIDE_PREFIXES = (
+    *("SEML_", "XDG_", "PYTHONDONTWRITEBYTECODE", "SSH_AUTH_SOCK", "LSB_", "LSF_"),
+    *("SLURM", "SBATCH_", "SQUEUE_", "SACCT_", "SCANCEL_", "SCONTROL_", "SINFO_", "SRUN_", "SALLOC_"),
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_session(tmp_path_factory):
+    """Covers the fixtures that are set up before `home` is."""
+    folder = tmp_path_factory.mktemp("session")
+    # It must exist: with no such file, Slurm's commands would go on to the machine's own.
+    (folder / "slurm.conf").touch()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(_OUTSIDE_PREFIXES)]:
+            patch.delenv(name)
+        patch.setenv("HOME", str(folder))
+        patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+        patch.setenv("LSF_ENVDIR", str(folder))
+        # Otherwise matplotlib would index the fonts again for each new home.
+        patch.setenv("MPLCONFIGDIR", str(folder / "matplotlib"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory):
+    """The test's own home folder, with the XDG folders in their default places."""
+    folder = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(folder))
+        for kind, place in {"CONFIG": ".config", "DATA": ".local/share", "CACHE": ".cache"}.items():
+            patch.setenv(f"XDG_{kind}_HOME", str(folder / place))
+        yield folder
+
+
+@contextmanager
+def _running(lab):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lab)
+        except Unavailable as reason:
+            need(False, str(reason))
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def mongo_lab():
+    with _running(MongoLab()) as lab:
+        yield lab
+
+
+@pytest.fixture
+def database(mongo_lab, monkeypatch):
+    """An empty database on a real mongod, and the one that seml-like uses."""
+    name = f"test_{uuid.uuid4().hex[:12]}"
+    monkeypatch.setenv("SEML_LIKE_MONGODB_URI", mongo_lab.uri_of(name))
+    yield mongo_lab.client[name]
+    mongo_lab.client.drop_database(name)
+
+
+@pytest.fixture
+def own_mongod(monkeypatch):
+    """A MongoLab that the test may stop and start, and the one that seml-like uses."""
+    with _running(MongoLab()) as lab:
+        monkeypatch.setenv("SEML_LIKE_MONGODB_URI", lab.uri)
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def slurm_lab():
+    with _running(SlurmLab()) as lab:
+        yield lab
+
+
+@pytest.fixture
+def slurm(slurm_lab, monkeypatch):
+    """An idle SlurmLab, and the cluster that Slurm's commands use. The test may break it."""
+    monkeypatch.setenv("SLURM_CONF", str(slurm_lab.conf))
+    yield slurm_lab
+    slurm_lab.reset()
+
+
+@pytest.fixture
+def cli():
+    def run(*args, env=None, input=None, cwd=None, check=True):
+        """Runs seml-like and returns the CompletedProcess.
+
+        `env` is laid over the test's environment, and None removes a variable.
+        `check` is True to expect exit code 0, a number to expect that code, or False to accept any.
+        """
+        environment = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
+        argv = [sys.executable, "-m", "seml_like", *map(str, args)]
+        done = subprocess.run(
+            argv, env=environment, input=input or "", cwd=cwd, capture_output=True, text=True, timeout=280
+        )
+        if check is not False:
+            expected = 0 if check is True else check
+            assert done.returncode == expected, f"seml-like {' '.join(argv[3:])}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    return run
+
+
+@pytest.fixture
+def write_settings():
+    def write(settings) -> Path:
+        path = config_dir() / "settings.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"SETTINGS = {settings!r}\n")
+        return path
+
+    return write
