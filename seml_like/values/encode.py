@@ -1,0 +1,183 @@
+"""Any Python value to JSON that MongoDB accepts, in tags that jsonpickle can read.
+
+This runs in the user's interpreter, so it imports NumPy and pandas only if the script has.
+"""
+
+import datetime
+import json
+import sys
+import warnings
+from collections import deque
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from pathlib import Path, PurePath, PureWindowsPath
+from typing import Any
+
+from seml_like.model.documents import BLOB_KEY
+from seml_like.values import tags
+from seml_like.values.tags import Tagged, call
+
+MAX_DEPTH = 200
+
+_BSON_INTEGERS = range(-(2**63), 2**63)
+_ALWAYS_SAFE = frozenset({type(None), bool, float})
+# MongoDB and its drivers give a meaning to keys that start with a dollar sign.
+_RESERVED_PREFIXES = (tags.TAG_PREFIX, tags.KEY_PREFIX, "$", BLOB_KEY)
+
+
+def encode(value: Any) -> Any:
+    """Never raises: what cannot be encoded becomes its repr. NaN and the infinities stay floats."""
+    return _Encoder().encode(value)
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self._ancestors: set[int] = set()
+
+    def encode(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in _ALWAYS_SAFE:
+            return value
+        if kind is str:
+            return _text(value)
+        if kind is int:
+            return _integer(value)
+        if id(value) in self._ancestors:
+            return tags.CYCLE
+        if len(self._ancestors) >= MAX_DEPTH:
+            return _describe(value)
+        self._ancestors.add(id(value))
+        try:
+            return self._compound(value)
+        except Exception:
+            return _describe(value)
+        finally:
+            self._ancestors.discard(id(value))
+
+    def _compound(self, value: Any) -> Any:
+        # Copying first keeps a container whole while the script's own thread changes it.
+        if isinstance(value, list):
+            return list(map(self.encode, list(value)))
+        if isinstance(value, Mapping):
+            return {self._key(key): self.encode(item) for key, item in list(value.items())}
+        if isinstance(value, tuple):
+            return {tags.TUPLE: list(map(self.encode, value))}
+        if isinstance(value, set):
+            return {tags.SET: self._members(value)}
+        if isinstance(value, frozenset):
+            return call("builtins.frozenset", self._members(value))
+        if isinstance(value, deque):
+            return call("collections.deque", self.encode(list(value)), value.maxlen)
+        return self._object(value)
+
+    def _members(self, members: set[Any] | frozenset[Any]) -> list[Any]:
+        """Sorted, so that equal sets are stored alike."""
+        return sorted(map(self.encode, list(members)), key=repr)
+
+    def _key(self, key: Any) -> str:
+        encoded = self.encode(key)
+        if type(encoded) is str and "\0" not in encoded and not encoded.startswith(_RESERVED_PREFIXES):
+            return encoded
+        return tags.KEY_PREFIX + json.dumps(encoded)
+
+    def _object(self, value: Any) -> Any:
+        if "pandas" in sys.modules:
+            from seml_like.values import frames
+
+            if frames.handles(value):
+                return frames.encode(value, self.encode)
+        if "numpy" in sys.modules:
+            from seml_like.values import arrays
+
+            if arrays.handles(value):
+                return arrays.encode(value, self.encode)
+        if isinstance(value, datetime.date | datetime.time):
+            return _moment(value)
+        if not isinstance(value, Enum):
+            for plain, convert in ((str, str.__str__), (int, int), (float, float)):
+                if isinstance(value, plain):
+                    return self.encode(convert(value))  # type: ignore[arg-type]
+        return self._standard_object(value)
+
+    def _standard_object(self, value: Any) -> Any:
+        if isinstance(value, bytes):
+            return {tags.BYTES: tags.base64_text(value)}
+        if isinstance(value, bytearray):
+            return call("builtins.bytearray", self.encode(bytes(value)))
+        if isinstance(value, complex):
+            return call("builtins.complex", float(value.real), float(value.imag))
+        if isinstance(value, range):
+            return call("builtins.range", *map(_integer, (value.start, value.stop, value.step)))
+        if isinstance(value, PurePath):
+            pure = "PureWindowsPath" if isinstance(value, PureWindowsPath) else "PurePosixPath"
+            return call(f"pathlib.{'PosixPath' if isinstance(value, Path) else pure}", _text(str(value)))
+        if isinstance(value, datetime.timedelta):
+            return _duration(value)
+        # Reading an iterator would use it up, or never end.
+        return _describe(value) if isinstance(value, Iterator) else _pickled(value)
+
+
+def _is_unicode(text: str) -> bool:
+    """False for lone surrogates, which a file name in another encoding leaves in a string."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _text(text: str) -> str | Tagged:
+    if text.isascii() or _is_unicode(text):
+        return text
+    data = text.encode("utf-8", "surrogatepass")
+    return call("builtins.str", {tags.BYTES: tags.base64_text(data)}, "utf-8", "surrogatepass")
+
+
+def _integer(number: int) -> int | Tagged:
+    # Hexadecimal, because Python refuses to convert very long decimal numbers.
+    return number if number in _BSON_INTEGERS else call("builtins.int", hex(number), 16)
+
+
+def _duration(duration: datetime.timedelta) -> Tagged:
+    return call("datetime.timedelta", duration.days, duration.seconds, duration.microseconds)
+
+
+def _moment(value: datetime.date | datetime.time) -> Tagged:
+    kind = next(kind for kind in (datetime.datetime, datetime.date, datetime.time) if isinstance(value, kind))
+    name = f"datetime.{kind.__name__}"
+    state, *zones = value.__reduce_ex__(4)[1]
+    arguments: list[Any] = [tags.base64_text(state)]
+    if zones and isinstance(value, datetime.datetime | datetime.time):
+        if key := getattr(value.tzinfo, "key", None):
+            arguments.append(call("zoneinfo.ZoneInfo", key))
+        elif (offset := value.utcoffset()) is not None:
+            arguments.append(call("datetime.timezone", _duration(offset)))
+    return {tags.OBJECT: name, "__reduce__": [{tags.TYPE: name}, arguments]}
+
+
+def _pickled(value: Any) -> Any:
+    import jsonpickle
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        flat = jsonpickle.Pickler(keys=True, make_refs=False, max_iter=0, max_depth=MAX_DEPTH // 4).flatten(value)
+    return _describe(value) if flat is None else _made_safe(flat)
+
+
+def _made_safe(flat: Any) -> Any:
+    """jsonpickle's output, with its tags kept and whatever BSON refuses encoded."""
+    if isinstance(flat, dict):
+        return {_safe_key(key): _made_safe(item) for key, item in flat.items()}
+    return list(map(_made_safe, flat)) if isinstance(flat, list | tuple) else encode(flat)
+
+
+def _safe_key(key: Any) -> str:
+    is_tag = isinstance(key, str) and key.startswith((tags.TAG_PREFIX, tags.KEY_PREFIX))
+    return key if is_tag and key.isprintable() else next(iter(encode({key: None})))  # type: ignore[no-any-return]
+
+
+def _describe(value: Any) -> str | Tagged:
+    try:
+        return _text(str.__str__(repr(value)))
+    except Exception:
+        return object.__repr__(value)

@@ -1,0 +1,67 @@
+"""Sacred stores an object that occurs twice only once, and then its number. This writes it out again."""
+
+import json
+from typing import Any
+
+from seml_like.values import tags
+
+_NUMBERED_TAGS = (tags.OBJECT, tags.REDUCE, "py/mod", "py/repr")
+# Their lists are jsonpickle's own syntax, not lists of the user's, so they have no number.
+_SYNTAX = (tags.TUPLE, tags.SET, tags.REDUCE, "py/seq", "py/iterator", "py/newargsex")
+
+
+def inline_references(value: Any) -> Any:
+    return _Inliner().visit(value)
+
+
+class _Inliner:
+    """Numbers objects in the order in which jsonpickle met them, which is their order in the document."""
+
+    def __init__(self) -> None:
+        self._objects: list[Any] = []
+
+    def visit(self, value: Any) -> Any:
+        if not isinstance(value, list | dict):
+            return value
+        if isinstance(value, dict):
+            number = value.get(tags.REFERENCE)
+            if type(number) is int and 0 <= number < len(self._objects):
+                return self._objects[number]
+            if not _is_numbered(value):
+                return self._entries(value)
+        number = len(self._objects)
+        self._objects.append(tags.CYCLE)
+        self._objects[number] = list(map(self.visit, value)) if isinstance(value, list) else self._entries(value)
+        return self._objects[number]
+
+    def _entries(self, mapping: dict[str, Any]) -> dict[str, Any]:
+        kind = str(mapping.get(tags.OBJECT))
+        entries = {}
+        for stored_key, item in mapping.items():
+            key = self._key(stored_key)
+            if _is_metadata(kind, key):
+                entries[key] = item
+            elif key in _SYNTAX and isinstance(item, list):
+                entries[key] = list(map(self.visit, item))
+            elif key == "__reduce__" and kind.startswith("datetime.") and isinstance(item, list):
+                entries[key] = [list(map(self.visit, part)) if isinstance(part, list) else part for part in item]
+            else:
+                entries[key] = self.visit(item)
+        return entries
+
+    def _key(self, key: str) -> str:
+        if not key.startswith(tags.KEY_PREFIX + "{"):
+            return key
+        try:
+            return tags.KEY_PREFIX + json.dumps(self.visit(json.loads(key.removeprefix(tags.KEY_PREFIX))))
+        except ValueError:
+            return key
+
+
+def _is_numbered(mapping: dict[str, Any]) -> bool:
+    return any(tag in mapping for tag in _NUMBERED_TAGS) or not any(key.startswith(tags.TAG_PREFIX) for key in mapping)
+
+
+def _is_metadata(kind: str, key: str) -> bool:
+    """Whether jsonpickle's handler for the kind wrote this field without numbering it."""
+    return kind.startswith(("numpy.", "pandas.")) and key in ("shape", "strides", "meta", "name")
