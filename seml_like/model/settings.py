@@ -14,6 +14,17 @@ class Liveness:
 
 
 @dataclass(frozen=True)
+class ConfirmThreshold:
+    """A command asks first when it would change at least this many experiments."""
+
+    cancel: int = 10
+    delete: int = 10
+    reset: int = 10
+    description_delete: int = 10
+    description_update: int = 10
+
+
+@dataclass(frozen=True)
 class Settings:
     """Each field is the lower-case form of a key in settings_template.py, unless a comment says otherwise."""
 
@@ -34,19 +45,33 @@ class Settings:
 
     # From SLURM_DEFAULT.
     experiments_per_job: int = 1
+    max_simultaneous_jobs: int | None = None
+    sbatch_options_template: str | None = None
     sbatch_options: Options = field(
         default_factory=lambda: {"time": "0-08:00", "nodes": 1, "cpus-per-task": 1, "mem": "8G"}
     )
     sbatch_options_templates: Mapping[str, Options] = field(
-        default_factory=lambda: {"GPU": {"nodes": 1, "cpus-per-task": 2, "mem": "16G", "gres": "gpu:1"}}
+        default_factory=lambda: {
+            "GPU": {"nodes": 1, "cpus-per-task": 2, "mem": "16G", "gres": "gpu:1"},
+            "JUPYTER": {"cpus-per-task": 2, "mem": "16G", "gres": "gpu:1"},
+        }
     )
     bsub_options: Options = field(default_factory=dict)
     setup_command: str = ""
     end_command: str = ""
     container_command: str | None = None
 
+    confirm_threshold: ConfirmThreshold = ConfirmThreshold()
+    cancel_timeout: float = 60
+    login_node_names: tuple[str, ...] = ()
+    # From EXPERIMENT.
+    capture_output: bool = False
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+
     retry: Mapping[str, Any] = field(default_factory=dict)
     checkpoints_kept: int = 3
     webhook_url: str | None = field(default=None, repr=False)
     observers: Mapping[str, Any] = field(default_factory=dict, repr=False)
     mongodb_uri: str | None = field(default=None, repr=False)
+    # From DATABASE.
+    mongodb_config_path: str | None = None

@@ -1,0 +1,25 @@
+"""What a cron line must carry to find the same settings, database and cluster as this shell."""
+
+import os
+
+from seml_like.store.address import FILE_VARIABLE, URI_VARIABLE, Address, save_credentials
+
+_PATHS = (
+    *("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"),
+    *("SEML_LIKE_SETTINGS", FILE_VARIABLE, "SLURM_CONF"),
+)
+_OTHERS = ("SEML_LIKE_CLUSTER", "SLURM_CONF_SERVER", "LSF_ENVDIR", "LSF_BINDIR", "LSF_LIBDIR", "LSF_SERVERDIR")
+
+
+def cron_environment(cluster: str | None = None) -> dict[str, str]:
+    """None of the values is secret: a database URI is saved to an owner-only file, and that file is named."""
+    variables = {name: value for name in _PATHS + _OTHERS if (value := os.environ.get(name))}
+    for name in variables.keys() & _PATHS:
+        # A relative XDG path is ignored, here and under cron alike.
+        if not name.startswith("XDG_"):
+            variables[name] = os.path.abspath(os.path.expanduser(variables[name]))
+    if uri := os.environ.get(URI_VARIABLE):
+        variables[FILE_VARIABLE] = str(save_credentials(Address.from_uri(uri, URI_VARIABLE)))
+    if cluster:
+        variables["SEML_LIKE_CLUSTER"] = cluster
+    return variables

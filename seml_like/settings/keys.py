@@ -1,0 +1,176 @@
+"""Every key of a settings file: what it must hold, and which field of Settings it fills."""
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from seml_like.model.options import layer_options, option_name
+from seml_like.model.retry import parse_rules
+
+
+@dataclass(frozen=True)
+class Kind:
+    expected: str
+    accepts: Callable[[Any], object]
+    # The value in force, given the one before and the one that a file sets.
+    merge: Callable[[Any, Any], Any] = lambda _, new: new
+
+
+@dataclass(frozen=True)
+class Key:
+    kind: Kind
+    field: str | None = None  # where it is not the key in lower case
+    optional: bool = False
+    secret: bool = False
+
+
+def is_table(value: object, accepts: Callable[[Any], object] = lambda _: True) -> bool:
+    return isinstance(value, Mapping) and all(isinstance(key, str) and accepts(item) for key, item in value.items())
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
+
+
+def _is_scalar(value: object) -> bool:
+    return isinstance(value, str | int | float | os.PathLike)
+
+
+def _is_options(value: object) -> bool:
+    return is_table(value, lambda item: item is None or _is_scalar(item))
+
+
+def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in options.items()}
+
+
+def _merge_options(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    return layer_options(old, _plain(new))
+
+
+def _merge_templates(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(old)
+    for name, options in new.items():
+        before = old.get(name, {})
+        # A None stays, so that it also removes the option from the defaults under the template.
+        removed = {option_name(key): None for key, value in {**before, **options}.items() if value is None}
+        merged[name] = {**removed, **_merge_options(before, options)}
+    return merged
+
+
+def _whole(least: int) -> Kind:
+    return Kind(f"a whole number, {least} or more", lambda value: type(value) is int and value >= least)
+
+
+def _url(*prefixes: str) -> Kind:
+    return Kind(
+        f"text that starts with {' or '.join(prefixes)}",
+        lambda value: isinstance(value, str) and value.startswith(prefixes),
+    )
+
+
+_FLAG = Kind("True or False", lambda value: type(value) is bool)
+_TEXT = Kind("text", lambda value: isinstance(value, str))
+_SECONDS = Kind("a number of seconds above 0", lambda value: _is_number(value) and value > 0)
+_SECONDS_OR_0 = Kind("a number of seconds", lambda value: _is_number(value) and value >= 0)
+_THRESHOLD = Kind("a number, 0 or more", lambda value: type(value) in (int, float) and value >= 0)
+_PATH = Kind(
+    "an absolute path",
+    lambda value: isinstance(value, str | os.PathLike) and os.path.isabs(os.path.expanduser(value)),
+    lambda _, new: os.path.expanduser(new),
+)
+WORDS = Kind(
+    "a list of names",
+    lambda value: isinstance(value, list | tuple | set) and all(isinstance(word, str) for word in value),
+    lambda _, new: tuple(new),
+)
+_SBATCH_OPTIONS = Kind("a dict of options, such as {'mem': '8G'}", _is_options, _merge_options)
+_BSUB_OPTIONS = Kind(
+    "a dict of options, such as {'q': 'normal'}",
+    is_table,
+    lambda old, new: {name: value for name, value in _plain({**old, **new}).items() if value is not None},
+)
+_TEMPLATES = Kind(
+    "a dict of templates, such as {'GPU': {'gres': 'gpu:1'}}",
+    lambda value: is_table(value, _is_options),
+    _merge_templates,
+)
+_RETRY = Kind("a dict of rules", lambda value: parse_rules(value) is not None, lambda old, new: {**old, **new})
+_VARIABLES = Kind(
+    "a dict of environment variables",
+    lambda value: is_table(value, _is_scalar),
+    lambda old, new: {**old, **{name: str(value) for name, value in new.items()}},
+)
+_OBSERVERS = Kind(
+    "a dict of dicts, such as {'SLACK': {'WEBHOOK': ...}}",
+    lambda value: is_table(value, is_table),
+    lambda old, new: {**old, **{name: {**old.get(name, {}), **entries} for name, entries in new.items()}},
+)
+
+LIVE_GROUPS = ("SLURM_STATES.PENDING", "SLURM_STATES.RUNNING", "SLURM_STATES.PAUSED")
+TERMINAL_GROUPS = ("SLURM_STATES.INTERRUPTED", "SLURM_STATES.FAILED", "SLURM_STATES.COMPLETED")
+
+KEYS = {
+    "SCHEDULER": Key(Kind("'slurm' or 'lsf'", lambda value: value in ("slurm", "lsf"))),
+    "SCHEDULER_PATH": Key(_PATH, optional=True),
+    "SCHEDULER_TIMEOUT": Key(_SECONDS),
+    "LIVENESS.HEARTBEAT_SECONDS": Key(_SECONDS),
+    "LIVENESS.GRACE_SECONDS": Key(_SECONDS_OR_0),
+    "JOBS_USE_DATABASE": Key(_FLAG),
+    "MAX_ARRAY_SIZE": Key(_whole(1), optional=True),
+    "MAX_REQUEUES": Key(_whole(0)),
+    **dict.fromkeys(LIVE_GROUPS + TERMINAL_GROUPS, Key(WORDS)),
+    "SLURM_DEFAULT.experiments_per_job": Key(_whole(1), "experiments_per_job"),
+    "SLURM_DEFAULT.max_simultaneous_jobs": Key(_whole(1), "max_simultaneous_jobs", optional=True),
+    "SLURM_DEFAULT.sbatch_options_template": Key(_TEXT, "sbatch_options_template", optional=True),
+    "SLURM_DEFAULT.sbatch_options": Key(_SBATCH_OPTIONS, "sbatch_options"),
+    "SBATCH_OPTIONS_TEMPLATES": Key(_TEMPLATES),
+    "BSUB_OPTIONS": Key(_BSUB_OPTIONS),
+    "SETUP_COMMAND": Key(_TEXT),
+    "END_COMMAND": Key(_TEXT),
+    "CONTAINER_COMMAND": Key(_TEXT, optional=True),
+    **{
+        f"CONFIRM_THRESHOLD.{command}": Key(_THRESHOLD)
+        for command in ("CANCEL", "DELETE", "RESET", "DESCRIPTION_DELETE", "DESCRIPTION_UPDATE")
+    },
+    "CANCEL_TIMEOUT": Key(_SECONDS_OR_0),
+    "LOGIN_NODE_NAMES": Key(WORDS),
+    "EXPERIMENT.CAPTURE_OUTPUT": Key(_FLAG, "capture_output"),
+    "EXPERIMENT.ENVIRONMENT": Key(_VARIABLES, "environment", secret=True),
+    "RETRY": Key(_RETRY),
+    "CHECKPOINTS_KEPT": Key(_whole(1)),
+    "WEBHOOK_URL": Key(_url("https://", "http://"), optional=True, secret=True),
+    "OBSERVERS": Key(_OBSERVERS, secret=True),
+    "MONGODB_URI": Key(_url("mongodb://", "mongodb+srv://"), optional=True, secret=True),
+    "DATABASE.MONGODB_CONFIG_PATH": Key(_PATH, "mongodb_config_path", optional=True),
+}
+
+# seml's keys for machinery that we do not have. They are accepted, so that its settings file needs no edits.
+WITHOUT_EFFECT = frozenset(
+    {
+        "ALLOW_INTERPOLATION_IN",
+        "AUTOCOMPLETE_CACHE_ALIVE_TIME",
+        "CONFIG_EXCLUDE_KEYS",
+        "CONFIG_KEY_SEED",
+        "CONFIG_RESOLUTION_PROGRESS_BAR_THRESHOLD",
+        "EXPERIMENT.TERMINAL_WIDTH",
+        "MIGRATION",
+        "NAMED_CONFIG",
+        "SEML_CONFIG_VALUE_VERSION",
+        "SLURM_STATES.ACTIVE",
+        "SSH_FORWARD",
+        "STATES",
+        "TEMPLATE_REMOTE",
+        "TMP_DIRECTORY",
+        "USER_SETTINGS_PATH",
+        "VALID_SEML_CONFIG_VALUES",
+        "VALID_SLURM_CONFIG_VALUES",
+    }
+)
+
+
+def field_of(name: str) -> str:
+    """Dotted for a field of a nested dataclass."""
+    return KEYS[name].field or name.lower()

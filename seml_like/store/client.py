@@ -1,0 +1,52 @@
+"""Makes a pymongo client for an address."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+from pymongo import MongoClient
+from pymongo.errors import OperationFailure, PyMongoError
+from pymongo.uri_parser import split_options
+
+from seml_like.model.errors import DatabaseError
+from seml_like.store.address import Address
+
+Client = MongoClient[dict[str, Any]]
+
+
+def open_client(
+    address: Address, defaults: Mapping[str, Any] | None = None, overrides: Mapping[str, Any] | None = None
+) -> Client:
+    """`defaults` give way to the address's own options, and `overrides` do not."""
+    given = {name.lower() for name in address.options}
+    # Polling needs one monitoring connection where streaming needs two.
+    options = {"serverMonitoringMode": "poll", "appName": "seml-like", **(defaults or {})}
+    options = {name: value for name, value in options.items() if name.lower() not in given} | dict(overrides or {})
+    # The driver gets the login apart from the URI, so none of its messages can quote the password.
+    target = replace(address, username=None, password=None)
+    if address.username:
+        options |= {"username": address.username, "password": address.password}
+    if address.ssh:
+        from seml_like.store.tunnel import open_tunnel
+
+        target = replace(target, hosts=quote(open_tunnel(address), safe=""))
+        options["directConnection"] = True
+    try:
+        if query := target.uri.partition("?")[2]:
+            # The client itself only warns about a misspelt option, and would go on without, say, TLS.
+            split_options(query)
+        return Client(target.uri, connect=False, **options)
+    except (PyMongoError, ValueError, TypeError, OSError) as error:
+        raise DatabaseError(
+            f"Cannot use the database {address}: {describe_error(error)}. Correct its address in {address.source}."
+        ) from None
+
+
+def describe_error(error: Exception) -> str:
+    """The driver's message, without its dumps of time-outs, topology and reply."""
+    text = error.details.get("errmsg") if isinstance(error, OperationFailure) and error.details else None
+    text = str(text or error)
+    for start_of_dump in (" (configured timeouts", ", Timeout: ", ", full error: "):
+        text = text.partition(start_of_dump)[0]
+    return text.rstrip(". ")

@@ -1,0 +1,120 @@
+"""Connections to the database, for commands and for jobs."""
+
+import atexit
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pymongo.collection
+import pymongo.database
+from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
+
+from seml_like.model.errors import DatabaseError, SemlLikeError
+from seml_like.model.settings import Settings
+from seml_like.store.address import Address, read_address_file, save_credentials
+from seml_like.store.client import describe_error, open_client
+from seml_like.store.embedded.home import ServerHome, this_host
+from seml_like.store.sources import configured_address
+
+Database: TypeAlias = pymongo.database.Database[dict[str, Any]]
+Collection: TypeAlias = pymongo.collection.Collection[dict[str, Any]]
+
+_COMMAND_OPTIONS = {"serverSelectionTimeoutMS": 4000, "connectTimeoutMS": 4000}
+# A job must never wait for the database, and a thousand of them must not weigh on it.
+_JOB_OPTIONS = {
+    "serverSelectionTimeoutMS": 1500,
+    "connectTimeoutMS": 1500,
+    "socketTimeoutMS": 15_000,
+    "heartbeatFrequencyMS": 120_000,
+    "maxPoolSize": 2,
+    "retryReads": False,
+    "retryWrites": False,
+}
+_LOGIN_REFUSED = (13, 18)  # Unauthorized, AuthenticationFailed
+
+# By process too, because a client does not survive a fork.
+_open: dict[tuple[int, str, str], Database] = {}
+
+
+def connect(settings: Settings, mongodb_config: Mapping[str, Any] | None = None) -> Database:
+    """The user's database. Starts the embedded server if, and only if, nothing names another."""
+    address = Address.from_seml(mongodb_config, "mongodb_config") if mongodb_config else find_address(settings)
+    key = (os.getpid(), address.uri, repr(address.ssh))
+    if key not in _open:
+        _open[key] = open_database(address)
+    return _open[key]
+
+
+def find_address(settings: Settings) -> Address:
+    if address := configured_address(settings) or ServerHome().running_address():
+        return address
+    from seml_like.store.embedded.server import start_server
+
+    return start_server()
+
+
+def open_database(address: Address) -> Database:
+    """A new connection that has been seen to work."""
+    client = open_client(address, defaults=_COMMAND_OPTIONS)
+    try:
+        database = client[address.database]
+        database.command("ping")
+    except PyMongoError as error:
+        client.close()
+        raise DatabaseError(
+            f"Cannot use the database {address}, named in {address.source}: {describe_error(error)}. {_remedy(error)}"
+        ) from None
+    return database
+
+
+@atexit.register
+def disconnect() -> None:
+    for key in [key for key in _open if key[0] == os.getpid()]:
+        _open.pop(key).client.close()
+
+
+@contextmanager
+def database_errors() -> Iterator[None]:
+    """Turns the driver's errors into ours."""
+    try:
+        yield
+    except PyMongoError as error:
+        raise DatabaseError(f"A request to MongoDB failed: {describe_error(error)}. {_remedy(error)}") from error
+
+
+def mongodb_config(settings: Settings) -> dict[str, Any]:
+    """What seml's `get_mongodb_config` returns."""
+    return find_address(settings).to_seml()
+
+
+def job_credentials(settings: Settings) -> str | None:
+    """The path of an owner-only file for `connect_from_job`, or None if jobs are not to use the database."""
+    if not settings.jobs_use_database:
+        return None
+    address = configured_address(settings)
+    if address is None:
+        # The server's own record, so that jobs follow it to a new port.
+        return str(ServerHome().record_file)
+    return None if address.ssh else str(save_credentials(address))
+
+
+def connect_from_job(path: str | Path) -> Database | None:
+    """Starts nothing and sends nothing, so the first request is the one that finds an outage. Close the client."""
+    try:
+        address, entries = read_address_file(Path(path))
+        if address.ssh or entries.get("host", this_host()) != this_host():
+            return None
+        with database_errors():
+            return open_client(address, overrides=_JOB_OPTIONS)[address.database]
+    except SemlLikeError:
+        return None
+
+
+def _remedy(error: PyMongoError) -> str:
+    if isinstance(error, ConnectionFailure):
+        return "Check that the server is running and that this host can reach it."
+    if isinstance(error, OperationFailure) and error.code in _LOGIN_REFUSED:
+        return "Check the user name, the password and the user's rights; `seml-like configure` stores new ones."
+    return "`seml-like db status` shows which database is in use."

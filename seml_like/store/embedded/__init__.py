@@ -1,0 +1,1 @@
+"""The private MongoDB server that seml-like runs when no other is configured."""
