@@ -1,18 +1,26 @@
 """Makes a pymongo client for an address."""
 
+import atexit
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from pymongo import MongoClient
+import pymongo
 from pymongo.errors import OperationFailure, PyMongoError
 from pymongo.uri_parser import split_options
 
 from seml_like.model.errors import DatabaseError
 from seml_like.store.address import Address
 
-Client = MongoClient[dict[str, Any]]
+Client = pymongo.MongoClient[dict[str, Any]]
+
+# At exit the driver waits for its sleeping daemon threads. That adds half a second to every command and job,
+# and no option turns it off. If a release moves the hook, we only become slower.
+for _module in ("pymongo.synchronous.monitor", "pymongo.monitor"):
+    if _hook := getattr(sys.modules.get(_module), "_shutdown_resources", None):
+        atexit.unregister(_hook)
 
 
 def open_client(
@@ -41,6 +49,12 @@ def open_client(
         raise DatabaseError(
             f"Cannot use the database {address}: {describe_error(error)}. Correct its address in {address.source}."
         ) from None
+
+
+def close_client(client: Client) -> None:
+    """Closing says goodbye to the server, which is not worth a long wait if it has gone."""
+    with pymongo.timeout(0.2):
+        client.close()
 
 
 def describe_error(error: Exception) -> str:

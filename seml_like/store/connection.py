@@ -14,7 +14,7 @@ from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 from seml_like.model.errors import DatabaseError, SemlLikeError
 from seml_like.model.settings import Settings
 from seml_like.store.address import Address, read_address_file, save_credentials
-from seml_like.store.client import describe_error, open_client
+from seml_like.store.client import close_client, describe_error, open_client
 from seml_like.store.embedded.home import ServerHome, this_host
 from seml_like.store.sources import configured_address
 
@@ -62,7 +62,7 @@ def open_database(address: Address) -> Database:
         database = client[address.database]
         database.command("ping")
     except PyMongoError as error:
-        client.close()
+        close_client(client)
         raise DatabaseError(
             f"Cannot use the database {address}, named in {address.source}: {describe_error(error)}. {_remedy(error)}"
         ) from None
@@ -72,7 +72,7 @@ def open_database(address: Address) -> Database:
 @atexit.register
 def disconnect() -> None:
     for key in [key for key in _open if key[0] == os.getpid()]:
-        _open.pop(key).client.close()
+        close_client(_open.pop(key).client)
 
 
 @contextmanager
@@ -101,7 +101,7 @@ def job_credentials(settings: Settings) -> str | None:
 
 
 def connect_from_job(path: str | Path) -> Database | None:
-    """Starts nothing and sends nothing, so the first request is the one that finds an outage. Close the client."""
+    """Starts nothing and sends nothing, so the first request is the one that finds an outage."""
     try:
         address, entries = read_address_file(Path(path))
         if address.ssh or entries.get("host", this_host()) != this_host():
