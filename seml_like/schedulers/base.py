@@ -56,6 +56,19 @@ class OwnTask:
     node: str
 
 
+@dataclass(frozen=True)
+class Description:
+    """What `doctor` shows. None stands for what could not be found out, or for no limit."""
+
+    folder: Path | None = None  # of the scheduler's commands
+    version: str | None = None
+    site: str | None = None
+    accounting: bool | None = None
+    array_limit: int | None = None
+    submit_limit: int | None = None  # the most tasks that this user may have in the queue
+    problems: tuple[str, ...] = ()
+
+
 class Witness(ABC):
     """Answers questions about jobs. These methods never raise: a failure makes the reply unknown.
 
@@ -122,3 +135,7 @@ class Scheduler(Witness):
     @abstractmethod
     def parallel_launcher(self) -> list[str]:
         """The words before a command that start it once for each task of a multi-task job."""
+
+    @abstractmethod
+    def describe(self) -> Description:
+        """Never raises."""

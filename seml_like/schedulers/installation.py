@@ -1,0 +1,131 @@
+"""Where a scheduler's commands are, and the variables that lead them to their cluster.
+
+What worked is remembered, so that the empty environment of cron finds the same cluster. Each host has its own
+record, because hosts of different clusters share home folders.
+"""
+
+import json
+import os
+import shutil
+import socket
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from seml_like.model.errors import SchedulerError
+from seml_like.model.places import data_dir
+from seml_like.model.settings import Settings
+from seml_like.schedulers.commands import Failure, Finished, run_command
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How one scheduler's commands depend on their environment."""
+
+    submit_command: str
+    locators: tuple[str, ...]  # variables that say where the cluster is
+    filters: tuple[str, ...]  # prefixes of variables that change what a command shows or does
+    fixed: Mapping[str, str]  # variables that make replies readable
+    job_variable: str  # set inside a job
+
+
+@dataclass(frozen=True)
+class _Record:
+    folder: str = ""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    cluster: str | None = None
+
+
+class Installation:
+    def __init__(self, habits: Habits, settings: Settings) -> None:
+        self._habits = habits
+        self._settings = settings
+
+    def find(self, command: str) -> str | None:
+        return self._find_unaided(command) or shutil.which(command, path=self._record.folder)
+
+    def require(self, command: str) -> None:
+        if not self.find(command):
+            raise SchedulerError(self._missing(command))
+
+    def folder(self) -> Path | None:
+        found = self.find(self._habits.submit_command)
+        return Path(found).parent if found else None
+
+    def locators(self) -> Mapping[str, str]:
+        present = {name: os.environ[name] for name in self._habits.locators if name in os.environ}
+        # At a terminal, an unset variable is a choice: the user has gone back to the default cluster.
+        chosen = os.environ.get("TERM", "dumb") != "dumb" and self._find_unaided(self._habits.submit_command)
+        return present if present or chosen else self._record.variables
+
+    def run(self, command: str, arguments: Sequence[str], environment: Mapping[str, str] | None = None) -> Finished:
+        """`environment` replaces this process's own, less its filters."""
+        path = self.find(command)
+        if not path:
+            return Finished([command, *arguments], stderr=self._missing(command), failure=Failure.NOT_STARTED)
+        base = self._query_environment() if environment is None else environment
+        kept = {name: value for name, value in base.items() if name not in self._habits.locators}
+        finished = run_command([path, *arguments], {**kept, **self.locators()}, self._settings.scheduler_timeout)
+        if finished.code == 0:
+            self._save(self._current())
+        return finished
+
+    def known_cluster(self) -> str | None:
+        """The name that these same commands and variables gave before."""
+        return self._current().cluster
+
+    def remember_cluster(self, name: str) -> None:
+        self._save(replace(self._current(), cluster=name))
+
+    def _find_unaided(self, command: str) -> str | None:
+        preferred = os.path.expanduser(self._settings.scheduler_path or "")
+        # With no PATH at all, `which` would guess the system's folders, and prefer them to the remembered one.
+        found = shutil.which(command, path=preferred) or shutil.which(command, path=os.environ.get("PATH", ""))
+        if not found and not self._record.folder:
+            found = shutil.which(command, path=os.defpath) if "PATH" not in os.environ else None
+        return os.path.abspath(found) if found else None
+
+    def _missing(self, command: str) -> str:
+        return (
+            f"'{command}' was not found. Put its folder on PATH or in the setting SCHEDULER_PATH, "
+            "or use `start --local` to run without a scheduler."
+        )
+
+    def _query_environment(self) -> dict[str, str]:
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(self._habits.filters)}
+        return {"PATH": os.defpath, **kept, **self._habits.fixed}
+
+    def _current(self) -> _Record:
+        current = _Record(str(self.folder() or ""), self.locators())
+        return self._record if replace(self._record, cluster=None) == current else current
+
+    def _path(self) -> Path:
+        return data_dir() / "schedulers" / f"{socket.gethostname()}.{self._habits.submit_command}.json"
+
+    @cached_property
+    def _record(self) -> _Record:
+        try:
+            stored = json.loads(self._path().read_bytes())
+            if stored["format"] == _FORMAT:
+                variables = {name: str(value) for name, value in stored["variables"].items()}
+                return _Record(str(stored["folder"]), variables, stored["cluster"] and str(stored["cluster"]))
+        except (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError):
+            pass  # The next command that works writes it afresh.
+        return _Record()
+
+    def _save(self, record: _Record) -> None:
+        # Jobs would leave a file for every compute node.
+        if record == self._record or not record.folder or self._habits.job_variable in os.environ:
+            return
+        self._record = record
+        with suppress(OSError, RuntimeError):
+            path = self._path()
+            path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_text(json.dumps({"format": _FORMAT, **asdict(record)}))
+            draft.replace(path)

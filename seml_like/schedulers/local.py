@@ -1,0 +1,122 @@
+"""Local workers as a witness sees them: a job is one process, and its only task is 0."""
+
+import os
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+from seml_like.model.evidence import Job, Phase, Reply, Sighting
+from seml_like.model.states import Cause
+from seml_like.schedulers.base import Witness
+from seml_like.schedulers.commands import run_command
+from seml_like.schedulers.rows import add_problem
+
+_PROC = Path("/proc")
+_PS_SECONDS = 20
+_ALIVE = Sighting(Phase.ACTIVE, "running")
+_GONE = Sighting(Phase.ENDED, "gone", cause=Cause.SIGNAL)
+
+
+class _CannotTellError(Exception):
+    pass
+
+
+def local_site() -> str:
+    return f"local@{socket.gethostname()}"
+
+
+def own_job_id() -> str:
+    """`pid:start:boot:namespace`. A pid alone is reused, and means another process in a container."""
+    try:
+        start = _start_of(os.getpid()) or ""
+    except _CannotTellError:
+        start = ""
+    return ":".join((str(os.getpid()), start, _boot(), _namespace()))
+
+
+class LocalWitness(Witness):
+    def queue(self, jobs: Sequence[Job]) -> Reply:
+        reply = Reply()
+        for job in jobs:
+            try:
+                reply.tasks[job] = {0: _look(job)}
+            except _CannotTellError as doubt:
+                add_problem(reply, str(doubt))
+            else:
+                reply.ids[job] = str(job.id)
+                reply.covered.add(job)
+        return reply
+
+    def accounting(self, jobs: Sequence[Job]) -> Reply:
+        return Reply(disabled=True)
+
+    def read_log(self, text: str) -> Sighting | None:
+        return None
+
+
+def _look(job: Job) -> Sighting:
+    if job.site != local_site():
+        raise _CannotTellError(f"Some experiments run on the host {job.site.rpartition('@')[2]}. Ask there.")
+    parts = (job.id or "").split(":")
+    if len(parts) != 4 or not parts[0].isdecimal() or not 0 < int(parts[0]) < 2**31:
+        raise _CannotTellError(f"'{job.id}' does not name a local process.")
+    pid, start, boot, namespace = parts
+    if boot and _boot() and boot != _boot():
+        return _GONE
+    if namespace != _namespace():
+        raise _CannotTellError("Some experiments run in another container on this host. Ask there.")
+    found = _start_of(int(pid))
+    return _GONE if found is None or (start and found != start) else _ALIVE
+
+
+def _start_of(pid: int) -> str | None:
+    """When the process started, in any fixed form. None if it is gone or a zombie."""
+    if not _exists(pid):
+        return None
+    status = _from_proc(pid) if (_PROC / "self/stat").exists() else _from_ps(pid)
+    if status is None:
+        if _exists(pid):
+            raise _CannotTellError(f"The process {pid} is hidden from this user. Ask as its owner.")
+        return None
+    state, start = status
+    return None if state.startswith(("Z", "X")) else start
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass  # Another user's.
+    return True
+
+
+def _from_proc(pid: int) -> tuple[str, str] | None:
+    try:
+        # The fields follow the program's name, which may itself hold spaces and brackets.
+        fields = (_PROC / f"{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+        return fields[0], fields[19]
+    except (OSError, IndexError):
+        return None
+
+
+def _from_ps(pid: int) -> tuple[str, str] | None:
+    environment = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
+    finished = run_command(["ps", "-o", "stat=", "-o", "lstart=", "-p", str(pid)], environment, _PS_SECONDS)
+    words = finished.stdout.replace(":", " ").split()
+    return (words[0], "-".join(words[1:])) if finished.code == 0 and len(words) == 8 else None
+
+
+def _boot() -> str:
+    try:
+        return (_PROC / "sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        return ""
+
+
+def _namespace() -> str:
+    try:
+        return str((_PROC / "self/ns/pid").stat().st_ino)
+    except OSError:
+        return ""

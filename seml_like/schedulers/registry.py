@@ -1,0 +1,43 @@
+"""The schedulers by name. Each is imported only when it is asked for."""
+
+from typing import TYPE_CHECKING
+
+from seml_like.model.errors import SchedulerError, UsageError, did_you_mean
+from seml_like.model.settings import Settings
+from seml_like.schedulers.base import Scheduler, Witness
+
+if TYPE_CHECKING:
+    from seml_like.schedulers.batch import BatchScheduler
+
+
+def get_scheduler(settings: Settings, name: str | None = None) -> Scheduler:
+    """Runs no command. An instance asks for the cluster's configuration at most once."""
+    return _batch_scheduler(settings, name or settings.scheduler)
+
+
+def get_witness(settings: Settings, name: str) -> Witness:
+    if name == "local":
+        from seml_like.schedulers.local import LocalWitness
+
+        return LocalWitness()
+    return get_scheduler(settings, name)
+
+
+def cluster_name(settings: Settings) -> str | None:
+    """The scheduler's own name for the cluster. It is asked only if no variable, file or earlier answer tells."""
+    try:
+        return _batch_scheduler(settings, settings.scheduler).cluster_name()
+    except (SchedulerError, UsageError):
+        return None
+
+
+def _batch_scheduler(settings: Settings, name: str) -> "BatchScheduler":
+    if name == "slurm":
+        from seml_like.schedulers.slurm.scheduler import Slurm
+
+        return Slurm(settings)
+    if name == "lsf":
+        from seml_like.schedulers.lsf.scheduler import Lsf
+
+        return Lsf(settings)
+    raise UsageError(f"There is no scheduler '{name}'.{did_you_mean(name, ('slurm', 'lsf'))} Use slurm or lsf.")

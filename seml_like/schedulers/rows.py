@@ -1,0 +1,172 @@
+"""From a scheduler's rows to a Reply: which rows are ours, and when a missing row means something."""
+
+import os
+import pwd
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from seml_like.model.errors import SchedulerError
+from seml_like.model.evidence import Job, Phase, Reply, Sighting
+from seml_like.schedulers.indices import Indices
+
+# Covers the clocks of two hosts, and time zones.
+CLOCK_MARGIN_SECONDS = 2 * 86400
+
+
+@dataclass(frozen=True)
+class Row:
+    job_id: str
+    indices: Indices
+    owner: str
+    name: str
+    sighting: Sighting
+    script: str = ""
+    submitted_at: float | None = None
+
+
+@dataclass
+class Listing:
+    """The rows of one reply. With a problem, rows may be missing or wrong."""
+
+    rows: list[Row] = field(default_factory=list)
+    problem: str | None = None
+
+    def trusted_rows(self) -> list[Row]:
+        """A faulty reply can still show that a task lives, but never that it has ended."""
+        return [row for row in self.rows if not self.problem or row.sighting.phase is not Phase.ENDED]
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """Where a question was asked from. Both are called only when the rows leave a doubt, and may raise."""
+
+    site: Callable[[], str]
+    sees_every_user: Callable[[], bool]
+
+
+def current_user() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())
+
+
+def mention_pattern(jobs: Iterable[Job]) -> re.Pattern[str]:
+    """Finds the id or the name of one of the jobs in a line that could not be parsed."""
+    words = {rf"(?<![0-9]){re.escape(job.id)}(?![0-9])" if job.id else re.escape(job.name) for job in jobs}
+    return re.compile("|".join(words))
+
+
+def match_rows(jobs: Sequence[Job], rows: Sequence[Row]) -> dict[Job, list[Row]]:
+    """The rows of each job that has any, in the order given."""
+    by_id = _by_id(rows)
+    matched = {}
+    for job in jobs:
+        job_id = job.id or _id_by_name(job, rows)
+        if own := [row for row in by_id.get(job_id, ()) if _is_ours(job, row)]:
+            matched[job] = own
+    return matched
+
+
+def live_first(rows: Iterable[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: row.sighting.phase is Phase.ENDED)
+
+
+def record_rows(reply: Reply, matched: dict[Job, list[Row]]) -> None:
+    """Where rows disagree about a task, the first wins."""
+    for job, rows in matched.items():
+        reply.ids[job] = rows[0].job_id
+        tasks, ranges = reply.tasks.setdefault(job, {}), reply.ranges.setdefault(job, [])
+        for row in rows:
+            index = row.indices.only()
+            if index is None:
+                if (row.indices, row.sighting) not in ranges:
+                    ranges.append((row.indices, row.sighting))
+            elif not any(index in indices for indices, _ in ranges):
+                tasks.setdefault(index, row.sighting)
+
+
+def vouch(reply: Reply, jobs: Sequence[Job], rows: Sequence[Row], viewpoint: Viewpoint) -> None:
+    """After valid replies: covers each job that they could have shown, and says why not for the others."""
+    proven_sites = {job.site for job in jobs if job in reply.ids}
+    visible_owners = {current_user(), *(row.owner for row in rows)}
+    by_id = _by_id(rows)
+    failure: str | None = None
+    for job in jobs:
+        doubt = None
+        if job not in reply.ids:
+            asks = job.site not in proven_sites or not job.owner
+            try:
+                doubt = (failure if asks else None) or (
+                    _site_doubt(job, proven_sites, viewpoint)
+                    or _owner_doubt(job, visible_owners, viewpoint)
+                    or _identity_doubt(job, by_id.get(job.id, ()) if job.id else rows)
+                )
+            except SchedulerError as error:
+                doubt = failure = str(error)
+        if doubt:
+            add_problem(reply, doubt)
+        else:
+            reply.covered.add(job)
+
+
+def add_problem(reply: Reply, problem: str) -> None:
+    if problem not in reply.problems:
+        reply.problems.append(problem)
+
+
+def _by_id(rows: Iterable[Row]) -> dict[str | None, list[Row]]:
+    by_id = defaultdict[str | None, list[Row]](list)
+    for row in rows:
+        by_id[row.job_id].append(row)
+    return by_id
+
+
+def _id_by_name(job: Job, rows: Sequence[Row]) -> str | None:
+    own = [row for row in rows if _is_ours(job, row)]
+    return live_first(own)[0].job_id if own else None
+
+
+def _is_ours(job: Job, row: Row) -> bool:
+    if job.owner:
+        return row.owner == job.owner and _looks_like(job, row)
+    # seml's job names repeat, so only its age tells an earlier holder of the id from this job.
+    older = row.submitted_at is not None and row.submitted_at < job.submitted_at - CLOCK_MARGIN_SECONDS
+    return _looks_like(job, row) and not (older and row.sighting.phase is Phase.ENDED)
+
+
+def _looks_like(job: Job, row: Row) -> bool:
+    return row.name == job.name or (bool(job.script) and row.script == job.script)
+
+
+def _site_doubt(job: Job, proven_sites: set[str], viewpoint: Viewpoint) -> str | None:
+    if job.site in proven_sites:
+        return None
+    here = viewpoint.site()
+    if job.site.lower() in (here.lower(), here.lower().partition("@")[0]):
+        return None
+    return f"Some jobs were submitted on cluster {job.site or '(not recorded)'}, and this is {here}. Ask there."
+
+
+def _owner_doubt(job: Job, visible_owners: set[str], viewpoint: Viewpoint) -> str | None:
+    if not job.owner:
+        hidden = not viewpoint.sees_every_user()
+        return "Some jobs have no recorded owner, and this cluster hides other users' jobs." if hidden else None
+    if job.owner in visible_owners:
+        return None
+    return f"No job of {job.owner} is listed, but the scheduler may hide them from {current_user()}. Ask as the owner."
+
+
+def _identity_doubt(job: Job, rows: Iterable[Row]) -> str | None:
+    """A live row that may be this job, though it does not match."""
+    for row in rows:
+        if row.sighting.phase is Phase.ENDED:
+            continue
+        # While the directory service is down, a scheduler prints a number or `nobody` for the owner.
+        if _looks_like(job, row):
+            return f"Job {row.job_id} is listed under the user {row.owner}, but was submitted by {job.owner}."
+        if job.id and not job.owner:
+            return f"Job {row.job_id} has another name than the one recorded. It may have been renamed."
+    return None

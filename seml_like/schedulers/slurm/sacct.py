@@ -1,0 +1,143 @@
+"""Asking sacct for the latest run of each task."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from seml_like.model.evidence import Answer, Job, Phase, Reply, Sighting, Silence
+from seml_like.model.settings import Settings
+from seml_like.model.states import Cause
+from seml_like.model.units import parse_memory
+from seml_like.schedulers.batch import LONGEST_ARGUMENTS
+from seml_like.schedulers.commands import Finished
+from seml_like.schedulers.indices import EVERY_INDEX, Indices, in_groups, parse_indices
+from seml_like.schedulers.rows import CLOCK_MARGIN_SECONDS, Listing, Row
+from seml_like.schedulers.slurm.replies import SEPARATOR, fault_in, read_node, read_state, read_time, split_rows
+
+_FIELDS = ("JobID", "JobIDRaw", "User", "State", "ExitCode", "Submit", "End", "NodeList", "MaxRSS", "JobName")
+_COMMON = ("-a", "-n", "-p", "-D", f"--delimiter={SEPARATOR}", "-o", ",".join(_FIELDS))
+_JOB_ID = re.compile(r"([0-9]+)(?:\+[0-9]+)?(?:_(?:([0-9]+)|\[(.+)\]))?")
+_EXIT_CODE = re.compile(r"([0-9]{1,3}):([0-9]{1,3})")
+# Slurm's own error numbers show up where a signal would.
+_OUT_OF_MEMORY, _CANNOT_OPEN_OUTPUT = 125, 53
+_DROPPED = Sighting(Phase.ENDED, "cancelled before it started, which leaves no row", cause=Cause.CANCELLED)
+
+
+@dataclass(frozen=True)
+class AccountRow(Row):
+    raw_id: str = ""  # equal to `job_id` in the array's own record, which holds the tasks that still wait
+
+
+@dataclass
+class History(Reply):
+    """Also knows the tasks that were cancelled inside their array's pending range.
+
+    Slurm just strikes such a task from the range, and no command has a row for it. A gap in one reply could as well be
+    a late record or a lost line, so the queue and accounting must agree.
+    """
+
+    queue: Reply = field(default_factory=Reply)
+    whole_arrays: set[Job] = field(default_factory=set)  # accounting has the array's own record
+
+    def find(self, job: Job, task: int) -> Answer:
+        answer = super().find(job, task)
+        if job not in self.whole_arrays or self.queue.find(job, task) is not Silence.ABSENT:
+            return answer
+        # Accounting learns of a changed range some seconds late.
+        still_in_range = isinstance(answer, Sighting) and answer.phase is Phase.WAITING and task not in self.tasks[job]
+        return _DROPPED if answer is Silence.ABSENT or (still_in_range and self._left_early(job, task)) else answer
+
+    def _left_early(self, job: Job, task: int) -> bool:
+        """Tasks start lowest first, so one that is missing from the middle of the pending range did not start."""
+        if any(index > task for index in self.queue.tasks.get(job, ())):
+            return False
+        # squeue merges held and requeued tasks into the range. Those are out of order, and show in its reasons.
+        return any(
+            isinstance(indices, Indices) and indices.starts_before(task)
+            for indices, seen in self.queue.ranges.get(job, ())
+            if seen.phase is Phase.WAITING and not seen.stuck and "," not in seen.reason
+        )
+
+
+def queries(jobs: Sequence[Job]) -> Iterator[list[str]]:
+    # With `-j` and no time, sacct searches all of history, and includes jobs that were never eligible.
+    for ids in in_groups(sorted({job.id for job in jobs if job.id}), LONGEST_ARGUMENTS):
+        yield [*_COMMON, "-j", ",".join(ids)]
+    if unnumbered := [job for job in jobs if not job.id]:
+        since = max(86400, min(job.submitted_at for job in unnumbered) - CLOCK_MARGIN_SECONDS)
+        window = ["-S", time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(since))]
+        names = sorted({job.name for job in unnumbered})
+        if any(re.search("[,'\"]", name) for name in names):
+            yield [*_COMMON, *window]  # `--name` would split such a name
+        else:
+            yield from ([*_COMMON, *window, "--name", ",".join(some)] for some in in_groups(names, LONGEST_ARGUMENTS))
+
+
+def is_disabled(finished: Finished) -> bool:
+    return "accounting storage is disabled" in finished.stderr + finished.stdout[:200]
+
+
+def parse(finished: Finished, jobs: Sequence[Job], settings: Settings) -> Listing:
+    records, unread = split_rows(finished.stdout, len(_FIELDS))
+    runs: list[tuple[list[str], list[list[str]]]] = []
+    for fields in records:
+        raw_id, is_step, _ = fields[1].partition(".")
+        if not is_step:
+            runs.append((fields, []))
+        elif runs and runs[-1][0][1] == raw_id:
+            runs[-1][1].append(fields)
+    rows: list[Row] = []
+    for fields, steps in runs:
+        if row := _read_run(fields, steps, settings):
+            rows.append(row)
+        else:
+            unread += SEPARATOR.join(fields) + "\n"
+    return Listing(rows, fault_in(finished, unread, jobs))
+
+
+def latest_runs(rows: Sequence[Row]) -> list[Row]:
+    """A requeue gives the task a new record with a later submit time. Rows of one task come before shared ones."""
+    latest = {row.indices: row for row in sorted(rows, key=lambda row: row.submitted_at or 0)}
+    return sorted(latest.values(), key=lambda row: row.indices.only() is None)
+
+
+def has_own_record(rows: Sequence[Row]) -> bool:
+    return any(isinstance(row, AccountRow) and row.raw_id == row.job_id for row in rows)
+
+
+def _read_run(fields: Sequence[str], steps: Sequence[Sequence[str]], settings: Settings) -> Row | None:
+    label, raw_id, owner, state, exit_code, submit, end, nodes, _, name = fields
+    match = _JOB_ID.fullmatch(label)
+    if not match:
+        return None
+    tasks = match[2] or match[3]
+    indices = parse_indices(tasks) if tasks else EVERY_INDEX
+    if indices is None:
+        return None
+    sighting = Sighting(Phase.ENDED, state, requeued=True) if state == "REQUEUED" else read_state(state, settings)
+    if sighting.phase is Phase.ENDED:
+        sighting = replace(_with_exit(sighting, exit_code, steps), ended_at=read_time(end))
+    sighting = replace(sighting, node=read_node(nodes), peak_memory_bytes=_peak_memory(steps))
+    return AccountRow(match[1], indices, owner, name, sighting, submitted_at=read_time(submit), raw_id=raw_id)
+
+
+def _with_exit(sighting: Sighting, exit_code: str, steps: Sequence[Sequence[str]]) -> Sighting:
+    match = _EXIT_CODE.fullmatch(exit_code)
+    status, signal = (int(match[1]), int(match[2])) if match else (0, 0)
+    # Old versions cancel a job that is over its memory in root's name.
+    vague = sighting.cause is None or sighting.state in ("CANCELLED", "CANCELLED by 0")
+    if vague and (signal == _OUT_OF_MEMORY or any(step[3] == "OUT_OF_MEMORY" for step in steps)):
+        return replace(sighting, cause=Cause.OUT_OF_MEMORY, exit_code=None)
+    if sighting.cause is None and signal == _CANNOT_OPEN_OUTPUT:
+        return replace(sighting, cause=Cause.LAUNCH_FAILURE)
+    if signal and signal != _OUT_OF_MEMORY:
+        return replace(sighting, signal=signal, exit_code=None)
+    # 0:0 is also what a job shows that never exited by itself.
+    return replace(sighting, exit_code=status) if status else sighting
+
+
+def _peak_memory(steps: Sequence[Sequence[str]]) -> int | None:
+    # Unlike in sbatch's options, a bare number is bytes.
+    sizes = (int(step[8]) if step[8].isdecimal() else parse_memory(step[8]) for step in steps)
+    return max(filter(None, sizes), default=None)

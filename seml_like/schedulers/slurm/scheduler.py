@@ -1,0 +1,224 @@
+"""The Slurm back end: which commands to run, and in what order."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from seml_like.model.errors import SchedulerError, SchedulerUnavailableError
+from seml_like.model.evidence import Job, Reply, Sighting
+from seml_like.model.settings import Options, Settings
+from seml_like.schedulers.base import Accepted, ArrayRequest, Description, OwnTask, Refused, Targets, Unsure
+from seml_like.schedulers.batch import LONGEST_ARGUMENTS, Action, BatchScheduler
+from seml_like.schedulers.commands import Finished
+from seml_like.schedulers.indices import in_groups, write_indices
+from seml_like.schedulers.installation import Habits
+from seml_like.schedulers.rows import (
+    Row,
+    Viewpoint,
+    add_problem,
+    current_user,
+    live_first,
+    match_rows,
+    record_rows,
+    vouch,
+)
+from seml_like.schedulers.slurm import config, log, sacct, sbatch, squeue
+from seml_like.schedulers.slurm.replies import has_complaints
+
+# `uhold` is a hold that the owner can lift, even if an operator set it.
+_ACTIONS = {"cancel": ("scancel",), "hold": ("scontrol", "uhold"), "release": ("scontrol", "release")}
+_ALREADY_OVER = re.compile(r"already (finished|completing or completed)|Invalid job id|no longer pending")
+_LONGEST_RANGE = 1000
+
+
+class Slurm(BatchScheduler):
+    name = "slurm"
+    first_index = 0
+    habits = Habits(
+        submit_command="sbatch",
+        locators=("SLURM_CONF", "SLURM_CONF_SERVER"),
+        filters=("SQUEUE_", "SACCT_", "SCANCEL_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_DEBUG"),
+        fixed={"SLURM_BITSTR_LEN": "0", "SLURM_TIME_FORMAT": "%s"},
+        job_variable="SLURM_JOB_ID",
+    )
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._known_config: config.Config | None = None
+        self._last_queue = Reply()
+        self._outage: str | None = None  # why the last `queue` could not reach the controller
+
+    def queue(self, jobs: Sequence[Job]) -> Reply:
+        reply = Reply()
+        self._outage = None
+        for remote, group in _by_remote(jobs).items():
+            if not self._outage:
+                self._ask_queue(reply, remote, group)
+        self._last_queue = reply
+        return reply
+
+    def accounting(self, jobs: Sequence[Job]) -> Reply:
+        reply = sacct.History(queue=self._last_queue)
+        for remote, group in _by_remote(jobs).items():
+            rows = self._ask_accounting(reply, remote, group)
+            if rows is None:
+                break
+            matched = {job: sacct.latest_runs(own) for job, own in match_rows(group, rows).items()}
+            record_rows(reply, matched)
+            vouch(reply, group, rows, self._viewpoint(remote))
+            reply.whole_arrays |= {job for job, own in matched.items() if sacct.has_own_record(own)}
+        return reply
+
+    def read_log(self, text: str) -> Sighting | None:
+        return log.read_log(text)
+
+    def cluster_name(self) -> str:
+        on_disk = config.name_on_disk(self._commands.locators(), self._commands.folder())
+        return os.environ.get("SLURM_CLUSTER_NAME") or on_disk or super().cluster_name()
+
+    def site(self) -> str:
+        return f"{self._config().cluster}@{self._config().controller}"
+
+    def array_limit(self) -> int:
+        return self._capped(self._config().array_limit)
+
+    def check(self, options: Options, bsub_options: Options) -> None:
+        self._commands.require("sbatch")
+
+    def submit(self, request: ArrayRequest) -> Accepted | Refused | Unsure:
+        return sbatch.objection(request) or sbatch.read_reply(
+            self._commands.run("sbatch", sbatch.arguments(request), sbatch.environment(request.environment))
+        )
+
+    def own_task(self, environment: Mapping[str, str]) -> OwnTask | None:
+        job_id, index = environment.get("SLURM_ARRAY_JOB_ID"), environment.get("SLURM_ARRAY_TASK_ID", "")
+        if not job_id or not index.isdecimal():
+            return None
+        return OwnTask(job_id, int(index), environment.get("SLURMD_NODENAME") or os.uname().nodename.partition(".")[0])
+
+    def requeue(self, task: OwnTask) -> None:
+        finished = self._commands.run("scontrol", ["requeue", f"{task.job_id}_{task.index}"])
+        if finished.code != 0:
+            raise SchedulerError(finished.problem())
+
+    def parallel_launcher(self) -> list[str]:
+        return [self._commands.find("srun") or "srun"]
+
+    def describe(self) -> Description:
+        version = self._commands.run("sbatch", ["--version"]).stdout.split()
+        found = Description(self._commands.folder(), version[-1] if version else None)
+        try:
+            found = replace(found, site=self.site(), array_limit=self.array_limit())
+        except SchedulerError as error:
+            return replace(found, problems=(str(error),))
+        found = replace(found, submit_limit=self._config().job_limit)
+        probe = self._commands.run("sacct", ["-n", "-X", "-j", "1", "-o", "JobID"])
+        if sacct.is_disabled(probe):
+            return replace(found, accounting=False)
+        if probe.code != 0:
+            return replace(found, problems=(probe.problem(),))
+        limits = filter(None, (found.submit_limit, self._user_limit()))
+        return replace(found, accounting=True, submit_limit=min(limits, default=None))
+
+    def _ask_queue(self, reply: Reply, remote: str | None, jobs: Sequence[Job]) -> None:
+        # Before 22.05 `-t all` leaves out some live jobs, so liveness needs the plain query. That one comes last: a
+        # task that ends between the two is then live in the first, and one that is requeued is live in the second.
+        rows: list[Row] = []
+        for finished_too in (True, False):
+            finished = self._commands.run("squeue", [*_on(remote), *squeue.arguments(jobs, finished_too)])
+            listing = squeue.parse(finished, jobs, self._settings)
+            rows = listing.trusted_rows() + rows
+            if _found_no_controller(finished):
+                self._outage = None if remote and not finished.failure else listing.problem
+                break
+        listing.rows = rows
+        record_rows(reply, match_rows(jobs, live_first(listing.trusted_rows())))
+        if listing.problem:
+            add_problem(reply, listing.problem)
+        else:
+            vouch(reply, jobs, rows, self._viewpoint(remote))
+
+    def _ask_accounting(self, reply: Reply, remote: str | None, jobs: Sequence[Job]) -> list[Row] | None:
+        """None unless every reply is whole: with a task's later run missing, its earlier one would pass for the end."""
+        rows: list[Row] = []
+        for arguments in sacct.queries(jobs):
+            finished = self._commands.run("sacct", [*_on(remote), *arguments])
+            if sacct.is_disabled(finished) or not self._commands.find("sacct"):
+                reply.disabled = True
+                return None
+            listing = sacct.parse(finished, jobs, self._settings)
+            if listing.problem:
+                add_problem(reply, listing.problem)
+                return None
+            rows += listing.rows
+        return rows
+
+    def _viewpoint(self, remote: str | None) -> Viewpoint:
+        def site() -> str:
+            if self._outage and not self._known_config:
+                raise SchedulerUnavailableError(self._outage)
+            return self.site()
+
+        return Viewpoint(site, lambda: not remote and bool(site()) and not self._config().hides_jobs)
+
+    def _config(self) -> config.Config:
+        if not self._known_config:
+            self._commands.require("scontrol")
+            finished = self._commands.run("scontrol", ["show", "config"])
+            # The exit code also reports on the backup controllers, so only the text counts.
+            self._known_config = config.parse(finished.stdout)
+            if not self._known_config:
+                raise SchedulerUnavailableError(finished.problem("no configuration" if finished.code == 0 else ""))
+            self._commands.remember_cluster(self._known_config.cluster)
+        return self._known_config
+
+    def _user_limit(self) -> int | None:
+        """The lowest limit on submitted jobs among the user's associations and their default QOS."""
+        where = [f"user={current_user()}", f"cluster={self._config().cluster}"]
+        associations = self._table("assoc", *where, "format=MaxSubmit,GrpSubmit,DefaultQOS")
+        limits = [cell for row in associations for cell in row[:2]]
+        if names := {row[-1] or "normal" for row in associations}:
+            limits += [row[0] for row in self._table("qos", f"name={','.join(names)}", "format=MaxSubmitPU")]
+        return min((int(limit) for limit in limits if limit.isdecimal()), default=None)
+
+    def _table(self, *arguments: str) -> list[list[str]]:
+        lines = self._commands.run("sacctmgr", ["-n", "-P", "show", *arguments]).stdout.splitlines()
+        return [line.split("|") for line in lines]
+
+    def _send(self, action: Action, targets: Targets) -> None:
+        command, *verb = _ACTIONS[action]
+        for remote, jobs in _by_remote(targets).items():
+            # Given several clusters, the command would act on this id in each of them.
+            if remote and ("," in remote or remote == "all"):
+                raise SchedulerError(f"Job {jobs[0].id} is on one of the clusters {remote}. Use `{command} -M` on it.")
+            words = (f"{job.id}_[{part}]" for job in jobs for part in write_indices(targets[job], _LONGEST_RANGE))
+            for group in in_groups(words, LONGEST_ARGUMENTS):
+                _check_action(self._commands.run(command, [*_on(remote), *verb, *group]))
+
+
+def _by_remote(jobs: Iterable[Job]) -> dict[str | None, list[Job]]:
+    """This cluster's jobs come first."""
+    groups = defaultdict(list)
+    for job in sorted(jobs, key=lambda job: job.remote or ""):
+        groups[job.remote].append(job)
+    return groups
+
+
+def _on(remote: str | None) -> list[str]:
+    return ["-M", remote] if remote else []
+
+
+def _found_no_controller(finished: Finished) -> bool:
+    return bool(finished.failure) or any(words in finished.stderr for words in ("slurm_load_", "fatal:", "database"))
+
+
+def _check_action(finished: Finished) -> None:
+    if finished.failure:
+        raise SchedulerUnavailableError(finished.problem())
+    lines = [line for line in finished.stderr.splitlines() if has_complaints(line)]
+    unexplained = [line for line in lines if not _ALREADY_OVER.search(line)]
+    # scancel can report a refusal and still exit with 0.
+    if any("error" in line for line in unexplained) or (finished.code != 0 and (unexplained or not lines)):
+        raise SchedulerError(finished.problem())
