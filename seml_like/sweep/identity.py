@@ -1,0 +1,67 @@
+"""When two experiments are the same one."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from seml_like.model.documents import Document
+from seml_like.sweep.nesting import flatten, unflatten
+
+_BOOKKEEPING = frozenset({"__doc__", "db_collection", "overwrite"})
+# Sacred draws a seed from 1 to 10**9, so 999 in 1,000 are above this. Few that people type are.
+_LARGEST_TYPED_SEED = 10**6
+_encode = json.JSONEncoder(sort_keys=True, default=repr).encode
+
+
+def config_hash(config: Mapping[str, Any]) -> str:
+    """seml's hash, except that no parameter is left out for merely starting like a bookkeeping key."""
+    kept = {key: value for key, value in config.items() if key not in _BOOKKEEPING}
+    text = canonical_text(kept if _has_plain_keys(kept) else unflatten(flatten(kept)))
+    return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+
+
+def canonical_text(config: Mapping[str, Any]) -> str:
+    """Text that ignores the order of keys, and tells 1, 1.0 and true apart."""
+    try:
+        return _encode(config)
+    except TypeError:
+        # Numbers and text as keys of one mapping cannot be sorted until JSON has made them all text.
+        return _encode(json.loads(json.dumps(config, default=repr)))
+
+
+def _has_plain_keys(mapping: dict[Any, Any]) -> bool:
+    try:
+        if "." in "".join(mapping):
+            return False
+    except TypeError:
+        return False
+    return all(_has_plain_keys(value) for value in mapping.values() if isinstance(value, dict))
+
+
+def stored_identity(document: Document) -> str:
+    """The `config_hash` that adding this experiment again would give, for a document that seml wrote.
+
+    Reads `config`, `config_unresolved`, `config_hash` and `meta.config_updates`.
+    """
+    config = document.get("config") or {}
+    identity = config_hash(config)
+    if "seed" in config and identity != document.get("config_hash") and _seed_was_drawn(document):
+        return config_hash({key: value for key, value in config.items() if key != "seed"})
+    return identity
+
+
+def _seed_was_drawn(document: Document) -> bool:
+    """Whether a run put the seed there, and not the file, the script's defaults or a named config."""
+    config = document["config"]
+    has_run = "overwrite" in config
+    if not has_run or "seed" in (document.get("config_unresolved") or {}):
+        return False
+    passed = list((document.get("meta") or {}).get("config_updates") or {})
+    if passed and "seed" not in passed:
+        return True
+    # A first launch passes the staged config and then `overwrite`. Later ones pass what the first left behind.
+    if passed[-1:] == ["overwrite"]:
+        return False
+    # After seml's `reset` nothing on record says where the seed came from.
+    return isinstance(config["seed"], int) and config["seed"] > _LARGEST_TYPED_SEED

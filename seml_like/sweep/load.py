@@ -1,0 +1,136 @@
+"""A sweep file as a whole."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from seml_like.model.documents import Document
+from seml_like.model.errors import ConfigError
+from seml_like.sweep.building import Config, build_configs
+from seml_like.sweep.fields import Field
+from seml_like.sweep.named import rank_named_config
+from seml_like.sweep.nesting import prefixes
+from seml_like.sweep.overrides import parse_overrides
+from seml_like.sweep.paths import locate
+from seml_like.sweep.plan import make_plans
+from seml_like.sweep.reading import SETTINGS_BLOCKS, read_file
+from seml_like.sweep.seml_block import read_seml
+from seml_like.sweep.slurm_block import read_slurm
+from seml_like.sweep.source import Source
+
+__all__ = ["Sweep", "expand", "generate_configs", "load_sweep", "parse_overrides", "read_config"]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`configs` are unresolved: they keep `+name` keys and `${...}`, and lack the script's defaults."""
+
+    path: Path
+    configs: list[Config] = field(repr=False)
+    notices: list[str]
+    seml: Document
+    slurm: list[Document]
+    _source: Source = field(repr=False)
+    _keys: Mapping[str, str] = field(repr=False)
+
+    def where(self, dotted_name: str) -> str:
+        """`file:line` of a parameter, or of a key such as `slurm` or `seml.python`. Just the file if it has neither."""
+        name = dotted_name.removeprefix("config.") if dotted_name not in self._keys else dotted_name
+        key = next((self._keys[known] for known in (name, *prefixes(name)) if known in self._keys), None)
+        if key is None and (block := name.partition(".")[0]) in SETTINGS_BLOCKS and block in self._source.lines:
+            key = name
+        return self._source.name if key is None else self._source.where(key)
+
+
+class _Tree(dict[Any, Any]):
+    """The levels of a file. It remembers their lines, so that `generate_configs` can name them."""
+
+    source: Source
+
+
+def load_sweep(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Sweep:
+    """Everything that `add` needs from a file. The caller shows the notices."""
+    file = _file(path)
+    written, slurm, tree = _read(file)
+    seml = locate(written, file, tree.source)
+    configs, keys = _expand(tree, tree.source, overrides)
+    return Sweep(file, configs, tree.source.notices, seml, slurm, tree.source, keys)
+
+
+def expand(path: str | os.PathLike[str]) -> list[Config]:
+    """The configs that a sweep file describes, in order, without the script's defaults.
+
+    Needs no database and no script. Raises ConfigError for a faulty file, and warns of what is doubtful in it.
+    """
+    _, _, tree = _read(_file(path))
+    configs, _ = _expand(tree, tree.source, None)
+    _warn(tree.source)
+    return configs
+
+
+def read_config(config_path: str | os.PathLike[str]) -> tuple[Document, list[Document], dict[Any, Any]]:
+    """seml's first step: the `seml` block, the `slurm` alternatives, and the tree for `generate_configs`."""
+    file = _file(config_path)
+    written, slurm, tree = _read(file)
+    seml = locate(written, file, tree.source)
+    _warn(tree.source)
+    return seml, slurm, tree
+
+
+def generate_configs(
+    experiment_config: Mapping[Any, Any], overwrite_params: Mapping[str, Any] | None = None
+) -> list[Config]:
+    """seml's second step, for a tree from `read_config` or a plain dict."""
+    source = Source("experiment config")
+    if isinstance(experiment_config, _Tree):
+        source = Source(experiment_config.source.name, dict(experiment_config.source.lines))
+    configs, _ = _expand(experiment_config, source, overwrite_params)
+    _warn(source)
+    return configs
+
+
+def _file(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))
+
+
+def _read(file: Path) -> tuple[Document, list[Document], _Tree]:
+    source = Source(str(file))
+    tree = _Tree(read_file(file, source))
+    tree.source = source
+    slurm, moved = read_slurm(Field("slurm", tree.pop("slurm", None), source))
+    return read_seml(Field("seml", tree.pop("seml", None), source), moved), slurm, tree
+
+
+def _expand(
+    tree: Mapping[Any, Any], source: Source, overrides: Mapping[str, Any] | None
+) -> tuple[list[Config], dict[str, str]]:
+    """The configs, and for each parameter's name (and each prefix of one) the key that first defines it."""
+    plans = make_plans(tree, source)
+    keys: dict[str, str] = {}
+    for plan in plans:
+        for parameter in plan.in_order():
+            keys.setdefault(parameter.name, parameter.key)
+    for name, key in list(keys.items()):
+        for prefix in prefixes(name):
+            keys.setdefault(prefix, key.removesuffix(name) + prefix)
+    configs = build_configs(plans, overrides)
+    for label in [name for name in keys if name.startswith("+") and "." not in name]:
+        _check_named_config(label, configs, keys[label], source)
+    return configs, keys
+
+
+def _check_named_config(label: str, configs: list[Config], key: str, source: Source) -> None:
+    try:
+        for config in configs:
+            if config.get(label, {}) != {}:
+                rank_named_config(label, config[label])
+    except ConfigError as error:
+        raise source.error(key, str(error)) from error
+
+
+def _warn(source: Source) -> None:
+    for notice in source.notices:
+        warnings.warn(notice, stacklevel=3)

@@ -1,0 +1,93 @@
+"""The paths of the `seml` block, made absolute and checked against the file system."""
+
+import os
+import re
+from pathlib import Path
+
+from seml_like.model.documents import Document
+from seml_like.sweep.fields import Field
+from seml_like.sweep.source import Source
+
+_IMAGE_URI = re.compile(r"[a-z][a-z0-9+.-]*://|(docker|oci)(-archive|-daemon)?:")
+
+
+def locate(written: Document, file: Path, source: Source) -> Document:
+    """The block as it is stored."""
+    if "executable" not in written:
+        raise source.error("seml", "No script is named. Add `executable: SCRIPT.py` under `seml:`.")
+    seml = dict(written)
+    folder = os.path.dirname(os.path.realpath(file))
+    has_root = "project_root_dir" in seml
+    root = os.path.realpath(os.path.join(folder, os.path.expanduser(seml.pop("project_root_dir", "."))))
+    if not os.path.isdir(root):
+        raise source.error(
+            "seml.project_root_dir", f"There is no folder {root}. Give the project's root relative to this file."
+        )
+    seml.update(
+        executable=_executable(seml["executable"], root, folder, has_root, source),
+        working_dir=root,
+        output_dir=_output_dir(seml.get("output_dir", "."), root, source),
+        has_project_root=has_root,
+    )
+    if environment := seml.pop("conda_environment", ""):
+        seml["conda_environment"] = _name_or_path(environment, root)
+    if "container" in seml:
+        seml["container"] = _container(seml["container"], root, source)
+    if "python" in seml:
+        seml["python"] = _name_or_path(seml["python"], root)
+        if "container" not in seml and os.path.isabs(seml["python"]) and not os.path.isfile(seml["python"]):
+            raise source.error("seml.python", f"There is no file {seml['python']}. Give the path of an interpreter.")
+    # The folders around the file have names too, and those end up in job scripts.
+    for key in ("working_dir", "output_dir"):
+        Field(f"seml.{key}", seml[key], source).line_of_text()
+    return seml
+
+
+def _absolute(path: str, base: str) -> str:
+    """Links are kept: a virtual environment's interpreter is one, and means another environment once resolved."""
+    return os.path.normpath(os.path.join(base, os.path.expanduser(path)))
+
+
+def _name_or_path(text: str, base: str) -> str:
+    return _absolute(text, base) if "/" in text else text
+
+
+def _executable(written: str, root: str, folder: str, has_root: bool, source: Source) -> str:
+    places = list(dict.fromkeys(_absolute(written, base) for base in (root, folder)))
+    script = next(filter(os.path.isfile, places), None)
+    if script is None:
+        raise source.error(
+            "seml.executable",
+            f"There is no script {' or '.join(places)}. "
+            f"Give its path relative to {'project_root_dir' if has_root else 'this file'}.",
+        )
+    for spelling in (script, os.path.realpath(script)):
+        if Path(spelling).is_relative_to(root):
+            return os.path.relpath(spelling, root)
+    if has_root:
+        raise source.error(
+            "seml.executable",
+            f"{script} is outside the project's root {root}. Set project_root_dir to a folder that holds it.",
+        )
+    return os.path.relpath(script, root)
+
+
+def _output_dir(written: str, root: str, source: Source) -> str:
+    folder = _absolute(written, root)
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise source.error("seml.output_dir", f"{folder} is a file. Name a folder for the output.")
+    return folder
+
+
+def _container(written: Document, root: str, source: Source) -> Document:
+    container = dict(written)
+    if not _IMAGE_URI.match(container["image"]):
+        container["image"] = _absolute(container["image"], root)
+        if not os.path.exists(container["image"]):
+            raise source.error(
+                "seml.container.image",
+                f"There is no image {container['image']}. Give its path relative to {root}, or a URI.",
+            )
+    if "python" in container:
+        container["python"] = _name_or_path(container["python"], root)
+    return container

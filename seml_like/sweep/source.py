@@ -1,0 +1,58 @@
+"""Where each key of a sweep file stands, so that every refusal and notice can name its line."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from seml_like.model.errors import ConfigError, did_you_mean
+from seml_like.sweep.nesting import prefixes
+
+
+@dataclass
+class Source:
+    """A key is the dotted path from the top of the file, such as `small.grid.lr.min` or `slurm.0.sbatch_options`."""
+
+    name: str
+    lines: dict[str, int] = field(default_factory=dict)
+    _notices: dict[str, str] = field(default_factory=dict)
+
+    def record(self, key: str, line: int) -> None:
+        self.lines[key] = line
+        for prefix in prefixes(key):
+            if prefix in self.lines:
+                break
+            self.lines[prefix] = line
+
+    def line(self, key: str) -> int | None:
+        """That of the key, else of the nearest key around it. None if the sweep came from no file."""
+        return next((self.lines[known] for known in (key, *prefixes(key), "") if known in self.lines), None)
+
+    def where(self, at: str | int) -> str:
+        """`file:line`, for a key or a line number."""
+        line = at if isinstance(at, int) else self.line(at)
+        return self.name if line is None else f"{self.name}:{line}"
+
+    def error(self, at: str | int, text: str) -> ConfigError:
+        return ConfigError(f"{self.where(at)}: {text}")
+
+    def notice(self, at: str | int, text: str) -> None:
+        """The same words are said once, at the first place they apply to."""
+        if text not in self._notices:
+            self._notices[text] = f"{self.where(at)}: {text}"
+
+    @property
+    def notices(self) -> list[str]:
+        return list(self._notices.values())
+
+    def refuse_unknown(self, parent: str, keys: Iterable[object], known: Collection[str], owner: str) -> None:
+        for key in keys:
+            if key not in known:
+                raise self.error(
+                    f"{parent}.{key}",
+                    f"{owner} has no key {key!r}.{did_you_mean(str(key), known)} Use {', '.join(known)}.",
+                )
+
+
+def shown(value: object) -> str:
+    """A value for a message: short, and on one line."""
+    text = "empty" if value is None else repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
