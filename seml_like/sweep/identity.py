@@ -36,7 +36,7 @@ def _has_plain_keys(mapping: dict[Any, Any]) -> bool:
             return False
     except TypeError:
         return False
-    return all(_has_plain_keys(value) for value in mapping.values() if isinstance(value, dict))
+    return all(map(_has_plain_keys, [value for value in mapping.values() if type(value) is dict]))
 
 
 def stored_identity(document: Document) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from seml_like.model.errors import did_you_mean
 from seml_like.sweep.nesting import REMOVE, dotted_items, prefixes
 from seml_like.sweep.normal_form import normalise
-from seml_like.sweep.source import Source, shown
+from seml_like.sweep.source import Source, join, shown
 
 BLOCKS = ("fixed", "grid", "random")
 _RANDOM_SETTINGS = ("samples", "seed")
@@ -44,13 +44,9 @@ def leaves(tree: Mapping[Any, Any], source: Source) -> Iterator[Level]:
         key, content, parent = pending.popleft()
         blocks, children = _sorted_out(key, content, source)
         level = _inherit(parent, key, blocks, source)
-        pending.extend((_join(key, name), child, level) for name, child in children.items())
+        pending.extend((join(key, name), child, level) for name, child in children.items())
         if not children:
             yield level
-
-
-def _join(key: str, name: str) -> str:
-    return f"{key}.{name}" if key else name
 
 
 def _sorted_out(key: str, content: dict[str, Any], source: Source) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -61,11 +57,11 @@ def _sorted_out(key: str, content: dict[str, Any], source: Source) -> tuple[dict
             blocks[name] = value
         elif name in BLOCKS:
             state = "is empty" if value in (None, {}) else "is not a mapping"
-            source.notice(_join(key, name), f"`{name}` {state} and is ignored. Indent `NAME: ...` lines under it.")
+            source.notice(join(key, name), f"`{name}` {state} and is ignored. Indent `NAME: ...` lines under it.")
         elif isinstance(value, dict):
             children[name] = value
         else:
-            source.notice(_join(key, name), f"'{name}' is in no block and is ignored. To use it, put it under `fixed`.")
+            source.notice(join(key, name), f"'{name}' is in no block and is ignored. To use it, put it under `fixed`.")
     if not blocks:
         raise source.error(key, _why_no_blocks(key, content))
     return blocks, children
@@ -87,7 +83,7 @@ def _inherit(parent: Level, key: str, blocks: dict[str, Any], source: Source) ->
     level = Level(key, parent.depth + 1, dict(parent.parameters), dict(parent.random_settings))
     own: list[Parameter] = []
     for block, content in blocks.items():
-        block_key = _join(key, block)
+        block_key = join(key, block)
         if block == "random":
             content = _take_random_settings(content, block_key, level, source)
         for name, definition in _definitions(block, content, block_key, source).items():

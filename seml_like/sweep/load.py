@@ -38,11 +38,13 @@ class Sweep:
 
     def where(self, dotted_name: str) -> str:
         """`file:line` of a parameter, or of a key such as `slurm` or `seml.python`. Just the file if it has neither."""
-        name = dotted_name.removeprefix("config.") if dotted_name not in self._keys else dotted_name
-        key = next((self._keys[known] for known in (name, *prefixes(name)) if known in self._keys), None)
-        if key is None and (block := name.partition(".")[0]) in SETTINGS_BLOCKS and block in self._source.lines:
-            key = name
-        return self._source.name if key is None else self._source.where(key)
+        block = dotted_name.partition(".")[0]
+        if block in SETTINGS_BLOCKS and block in self._source.lines:
+            return self._source.where(dotted_name)
+        for name in (dotted_name, *prefixes(dotted_name)):
+            if name in self._keys:
+                return self._source.where(self._keys[name])
+        return self._source.name
 
 
 class _Tree(dict[Any, Any]):

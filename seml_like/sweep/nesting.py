@@ -9,6 +9,9 @@ from typing import Any
 class Marker(Enum):
     REMOVE = "!remove"
 
+    def __repr__(self) -> str:
+        return self.value
+
 
 REMOVE = Marker.REMOVE
 CONTAINERS = frozenset({dict, list, tuple})
@@ -87,7 +90,7 @@ def place(nested: dict[str, Any], parents: Sequence[str], last: str, value: Any)
 
 
 def copied(value: Any) -> Any:
-    """A copy that shares no plain dict or list with the original, ten times as fast as `copy.deepcopy`."""
+    """A copy that shares no plain dict or list with the original. Much faster than `copy.deepcopy`."""
     kind = type(value)
     if kind is dict:
         return {key: copied(item) if type(item) in CONTAINERS else item for key, item in value.items()}

@@ -12,7 +12,7 @@ from yaml.constructor import SafeConstructor
 from seml_like.sweep.limits import MAX_DEPTH
 from seml_like.sweep.literals import as_literal, depth_of
 from seml_like.sweep.nesting import REMOVE
-from seml_like.sweep.source import Source, shown
+from seml_like.sweep.source import Source, join, shown
 from seml_like.sweep.syntax import TOO_DEEP, Node, parse
 from seml_like.sweep.text import read_text
 
@@ -82,8 +82,11 @@ class _Reader:
 
     def _member(self, node: Node, parent: str | None, name: str, line: int, depth: int, mode: _Mode) -> Any:
         depth += name.count(".") + 1
-        key = f"{parent}.{name}" if parent else None if parent is None else name
-        if key is not None and depth <= MAX_DEPTH:
+        if depth > MAX_DEPTH:
+            raise self._source.error(line, TOO_DEEP)
+        key = None
+        if parent is not None:
+            key = join(parent, name)
             self._source.record(key, line)
         return self.value(node, key, depth, mode)
 
@@ -145,11 +148,14 @@ class _Reader:
                 )
             return node.text
         try:
-            return _CONSTRUCTORS[node.tag](ScalarNode(node.tag, node.text))
+            value = _CONSTRUCTORS[node.tag](ScalarNode(node.tag, node.text))
+            # Python reads thousands of hexadecimal digits, but then refuses to print the number.
+            str(value)
         except (ValueError, LookupError) as error:
             raise self._source.error(
                 node.line, f"{shown(node.text)} cannot be read as {node.tag}. Correct it, or put it in quotes."
             ) from error
+        return value
 
     def _unknown_tag(self, node: Node) -> Exception:
         return self._source.error(
@@ -160,5 +166,4 @@ class _Reader:
 
 
 def _prints_as(value: object, text: str) -> bool:
-    # Only short text is compared: Python refuses to print an integer of thousands of digits.
-    return isinstance(value, (int, float)) and len(text) < 20 and str(value) == text
+    return isinstance(value, (int, float)) and str(value) == text

@@ -52,6 +52,10 @@ class Source:
                 )
 
 
+def join(key: str, name: str) -> str:
+    return f"{key}.{name}" if key else name
+
+
 def shown(value: object) -> str:
     """A value for a message: short, and on one line."""
     text = "empty" if value is None else repr(value)

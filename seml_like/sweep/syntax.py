@@ -1,6 +1,6 @@
 """From YAML text to a tree of nodes, within the limits.
 
-PyYAML's own composer is not used: it overflows the C stack on deep nesting, and its nodes take six times the memory.
+PyYAML's own composer is not used: it overflows the C stack on deep nesting, and its nodes take far more memory.
 """
 
 import re
@@ -19,6 +19,7 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 TOO_DEEP = f"This is nested more than {MAX_DEPTH} levels deep, which is the limit. Make it flatter."
 _LIKELY_CAUSES = (
     (r"^(<{7}|={7}|>{7})", "Resolve the merge conflict."),
+    ("^```", "Delete the Markdown fence."),
     (r"^[ -]*\t", "This line is indented with a tab; indent with spaces."),
     ("[\xa0\u2000-\u200b\u202f\u3000]", "This line has a no-break or other special space; retype it with plain ones."),
     ("[\u2018\u2019\u201c\u201d]", "This line has curly quotes; use straight ones."),
@@ -53,7 +54,9 @@ def _explained(error: yaml.MarkedYAMLError, text: str, source: Source) -> Config
     lines = text.rstrip("\n").split("\n")
     numbers = [min(mark.line + 1, len(lines)) for mark in (error.problem_mark, error.context_mark) if mark] or [1]
     problem = f"This is not valid YAML: {error.problem}"
-    for number in numbers:
+    if "nesting depth" in problem:
+        return source.error(numbers[0], TOO_DEEP)
+    for number in (*numbers, max(numbers[0] - 1, 1)):
         for pattern, remedy in _LIKELY_CAUSES:
             if re.search(pattern, lines[number - 1][:1000]):
                 return source.error(number, f"{problem}. {remedy}")
