@@ -1,0 +1,109 @@
+"""Configs between their stored form and the form in which Sacred gives them to the script."""
+
+import json
+from typing import Any
+
+from seml_like.sweep.nesting import copied, scalars
+from seml_like.values.decode import decode, is_plain
+from seml_like.values.encode import encode
+from seml_like.values.tags import KEY_PREFIX, TAG_PREFIX
+
+Config = dict[str, Any]
+
+# How seml tells a script where it is recorded. In a script without `db_collection`, `overwrite` is a parameter.
+BOOKKEEPING = ("db_collection", "overwrite")
+
+
+def storable(value: Any) -> Any:
+    return encode(tuples_as_lists(value))
+
+
+def tuples_as_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: tuples_as_lists(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [tuples_as_lists(item) for item in value]
+    return value
+
+
+def defines(experiment: Any, name: str) -> bool:
+    """Whether a config scope or dict of the experiment itself mentions this top-level entry."""
+    return any(
+        name in getattr(source, "_conf", ()) or (hasattr(source, "_body_code") and name in source._body_code.co_names)
+        for source in experiment.configurations
+    )
+
+
+def takes_bookkeeping(experiment: Any) -> bool:
+    captured = (function.signature.arguments for function in experiment.captured_functions)
+    return defines(experiment, "db_collection") or any("db_collection" in arguments for arguments in captured)
+
+
+def as_recorded(given: Config, recorded: Config) -> Config:
+    """The sweep file's parameters, with the values on record: interpolated, and updated by a reschedule hook."""
+    result = dict(given)
+    for key in given.keys() & recorded.keys():
+        if not isinstance(given[key], dict) or not isinstance(recorded[key], dict):
+            result[key] = recorded[key]
+        else:
+            result[key] = as_recorded(given[key], recorded[key])
+    return result
+
+
+def departures(computed: Config, stored: Config) -> Config:
+    """The updates that would make a computed config equal the stored one, as far as data can.
+
+    Objects stay as the script computes them, and so does whatever is under a key that is not text, because Sacred
+    would turn the key into text.
+    """
+    updates = {}
+    for key, value in stored.items():
+        if key.startswith(KEY_PREFIX):
+            continue
+        if _is_mapping(value) and isinstance(computed.get(key, {}), dict) and (value or key in computed):
+            if nested := departures(computed.get(key, {}), value):
+                updates[key] = nested
+        elif key not in computed or not (_same(computed[key], value) or _is_stored_as_repr(computed[key])):
+            decoded = decode(value)
+            if is_plain(value) or not _has_tags(decoded):
+                updates[key] = decoded
+    return updates
+
+
+def _is_mapping(stored: Any) -> bool:
+    return isinstance(stored, dict) and not any(key.startswith(TAG_PREFIX) for key in stored)
+
+
+def _same(computed: Any, stored: Any) -> bool:
+    # As text, 1, 1.0 and true differ, and NaN equals itself.
+    return json.dumps(storable(computed), sort_keys=True) == json.dumps(stored, sort_keys=True)
+
+
+def _is_stored_as_repr(computed: Any) -> bool:
+    return any(not isinstance(item, str) and isinstance(encode(item), str) for item in scalars(computed))
+
+
+def _has_tags(decoded: Any) -> bool:
+    if isinstance(decoded, dict):
+        return any(str(key).startswith(TAG_PREFIX) or _has_tags(item) for key, item in decoded.items())
+    return isinstance(decoded, list | tuple) and any(map(_has_tags, decoded))
+
+
+class Defaults:
+    """Sacred writes a hook's or a named config's values into the dicts of `add_config`, for later runs to find."""
+
+    def __init__(self, experiment: Any) -> None:
+        self._observers = experiment.observers, list(experiment.observers)
+        self._dicts = [
+            (source, copied(source._conf))
+            for ingredient, _ in experiment.traverse_ingredients()
+            for source in (*ingredient.configurations, *ingredient.named_configs.values())
+            if hasattr(source, "_conf")
+        ]
+
+    def restore(self) -> None:
+        """Undoes the resolving of a config, with the observers that its scopes added."""
+        observers, original = self._observers
+        observers[:] = original
+        for source, original_dict in self._dicts:
+            source._conf = copied(original_dict)

@@ -1,0 +1,239 @@
+"""Writes an attempt's script stream (docs/stored-format.md). Only a lost last event may stop the script."""
+
+import hashlib
+import json
+import mimetypes
+import os
+import shutil
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from typing import IO, Any
+
+from seml_like.experiment.configs import storable
+from seml_like.experiment.script import summary, without_our_frames
+from seml_like.experiment.stats import collect_stats
+from seml_like.journal.folder import Journal
+from seml_like.journal.stream import StreamWriter
+from seml_like.values.encode import encode
+
+COMPLETED, FAILED, CANNOT_WRITE, RESCHEDULED, INTERRUPTED = 0, 1, 74, 75, 130
+
+_INLINE_BYTES = 2**20
+_INLINE_LEVELS = 50
+_PROGRESS_SECONDS = 0.5
+# Each version of `info` is written whole, so a large one is written less often.
+_INFO_BYTES_PER_SECOND = 20_000
+# With the rest of the event, these fit in the space that the stream sets aside for a full disk.
+_ERROR_CHARACTERS = 4000
+_TRACE_CHARACTERS = 40_000
+
+
+class Recorder:
+    """With no journal, as in a task other than the first or a run by hand, it only keeps track of the ending."""
+
+    def __init__(self, journal: Journal | None) -> None:
+        self.status: int | None = None  # the exit status, once the attempt has ended
+        self._journal = journal
+        self._stream = StreamWriter(journal.script_stream) if journal else None
+        self._started = time.monotonic()
+        self._file_numbers = count(1)
+        self._dropped = 0
+        self._info_lock = threading.Lock()
+        self._info_text = "{}"
+        self._next_info = self._next_progress = 0.0
+        self._unsent_progress: tuple[Any, Any] | None = None
+        os.register_at_fork(after_in_child=self._fall_silent)
+
+    def _fall_silent(self) -> None:
+        """The stream has one writer, and a forked worker's end is not the experiment's."""
+        self._journal = self._stream = None
+
+    def write(self, kind: str, **fields: Any) -> bool:
+        if self._stream is None:
+            return False
+        try:
+            self._stream.write(kind, **fields)
+        except OSError as error:
+            self._drop(error)
+            return False
+        if self._dropped:
+            self._report_dropped()
+        return True
+
+    def _drop(self, error: OSError) -> None:
+        if not self._dropped:
+            say(f"The journal cannot be written ({error}). Metrics and progress are dropped until it can.")
+        self._dropped += 1
+
+    def _report_dropped(self) -> None:
+        dropped, self._dropped = self._dropped, 0
+        if not self.write(
+            "note", text=f"{dropped} metric, progress or info events were lost: the journal could not be written."
+        ):
+            self._dropped += dropped - 1
+
+    def note(self, text: str) -> None:
+        say(text)
+        self.write("note", text=_printable(text))
+
+    def sync(self) -> None:
+        if self._stream is not None:
+            with suppress(OSError):
+                self._stream.sync()
+
+    def start(self, **fields: Any) -> None:
+        self._started = time.monotonic()
+        self.write("started", **storable(fields))
+        self.sync()
+
+    def progress(self, step: Any, total: Any) -> None:
+        self._unsent_progress = (step, total)
+        if time.monotonic() >= self._next_progress or step == total:
+            self.flush_progress()
+
+    def flush_progress(self) -> None:
+        unsent, self._unsent_progress = self._unsent_progress, None
+        if unsent:
+            self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+            self.write("progress", step=unsent[0], total=unsent[1])
+
+    def info(self, info: Any, last: bool = False) -> None:
+        if self._stream is None or (not last and time.monotonic() < self._next_info):
+            return
+        with self._info_lock:
+            value = encode(info)
+            text = json.dumps(value)
+            if text == self._info_text or self.status is not None:
+                return
+            try:
+                if self.write("info", **self._value_fields("info", value, text)):
+                    self._info_text = text
+                    self._next_info = time.monotonic() + len(text) / _INFO_BYTES_PER_SECOND
+            except OSError as error:
+                self._drop(error)
+
+    def artifact(self, name: Any, path: str, metadata: Any, content_type: str | None) -> None:
+        if self._stream is None:
+            return
+        try:
+            with open(path, "rb") as source:
+                file = self._store("artifact", "", lambda target: shutil.copyfileobj(source, target))
+        except OSError as error:
+            self.note(f"The artifact '{name}' was not stored: {error}")
+            return
+        content_type = content_type or mimetypes.guess_type(path)[0]
+        self.write(
+            "artifact",
+            name=_printable(str(name)),
+            file=file,
+            content_type=encode(content_type),
+            metadata=encode(metadata),
+        )
+
+    def resource(self, path: str) -> None:
+        if self._stream is None:
+            return
+        digest = hashlib.md5(usedforsecurity=False)
+        try:
+            with open(path, "rb") as file:
+                while block := file.read(2**20):
+                    digest.update(block)
+        except OSError as error:
+            self.note(f"The resource {path} was not recorded: {error}")
+            return
+        self.write("resource", path=_printable(path), md5=digest.hexdigest())
+
+    def complete(self, result: Any) -> None:
+        def fields() -> dict[str, Any]:
+            value = encode(result)
+            return {**self._value_fields("result", value, json.dumps(value)), "stats": self._stats()}
+
+        self._end("completed", COMPLETED, fields)
+
+    def fail(self, error: BaseException) -> None:
+        def fields() -> dict[str, Any]:
+            trace = traceback.format_exception(type(error), error, without_our_frames(error.__traceback__))
+            text = _printable(summary(error))[:_ERROR_CHARACTERS]
+            return {"error": text, "trace": _shortened(trace), "stats": self._stats()}
+
+        self._end("failed", FAILED, fields)
+
+    def interrupt(self) -> None:
+        self._end("interrupted", INTERRUPTED, dict)
+
+    def reschedule(self, config_update: dict[str, Any]) -> None:
+        self._end("rescheduled", RESCHEDULED, lambda: {"config_update": encode(config_update)})
+
+    def _end(self, kind: str, status: int, fields: Callable[[], dict[str, Any]]) -> None:
+        """The first ending counts."""
+        if self.status is not None:
+            return
+        if self._stream is not None:
+            self.flush_progress()
+            if self._dropped:
+                self._report_dropped()
+            try:
+                self._stream.write_last(kind, **fields())
+            except OSError as error:
+                say(
+                    f"The experiment {kind}, but that could not be written to its journal: {error}. "
+                    "Make room in seml.output_dir, then retry the experiment."
+                )
+                status = CANNOT_WRITE
+        self.status = status
+
+    def _stats(self) -> dict[str, Any]:
+        return collect_stats(time.monotonic() - self._started)
+
+    def _value_fields(self, name: str, value: Any, text: str) -> dict[str, Any]:
+        if len(text) <= _INLINE_BYTES and not is_deeper(value, _INLINE_LEVELS):
+            return {"value": value}
+        return {"file": self._store(name, ".json", lambda target: target.write(text.encode()))}
+
+    def _store(self, stem: str, suffix: str, fill: Callable[[IO[bytes]], object]) -> str:
+        assert self._journal is not None
+        path = self._journal.path / f"{stem}-{next(self._file_numbers)}{suffix}"
+        try:
+            with path.open("wb") as file:
+                fill(file)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            path.unlink(missing_ok=True)
+            raise
+        return path.name
+
+
+def say(text: str) -> None:
+    # The log may be on the disk that has filled.
+    with suppress(OSError, ValueError):
+        print(f"seml-like: {text}", file=sys.stderr, flush=True)
+
+
+def is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(is_deeper(item, levels - 1) for item in items if isinstance(item, dict | list))
+
+
+def _printable(text: str) -> str:
+    """Without the lone surrogates that BSON refuses."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _shortened(trace: list[str]) -> list[str]:
+    kept: list[str] = []
+    room = _TRACE_CHARACTERS
+    for entry in reversed(trace):
+        kept.append(_printable(entry)[: _TRACE_CHARACTERS // 4])
+        room -= len(kept[-1])
+        if room < 0:
+            kept.append("[earlier lines left out]\n")
+            break
+    return kept[::-1]
