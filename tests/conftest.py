@@ -11,8 +11,10 @@ import hypothesis
 import pytest
 
 from seml_like.model.places import config_dir
+from seml_like.store.connection import disconnect
+from seml_like.store.embedded.server import stop_server
 from tests.support import Unavailable, need
-from tests.support.mongo_lab import MongoLab
+from tests.support.mongo_lab import MongoLab, find_mongod
 from tests.support.slurm_lab import SlurmLab
 
 hypothesis.settings.register_profile(
@@ -42,6 +44,8 @@ def _isolated_session(tmp_path_factory):
         patch.setenv("HOME", str(folder))
         patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
         patch.setenv("LSF_ENVDIR", str(folder))
+        # A test that names no database must not download a server by accident.
+        patch.setenv("SEML_LIKE_CONDA_CHANNEL", (folder / "no-channel").as_uri())
         # Otherwise matplotlib would index the fonts again for each new home.
         patch.setenv("MPLCONFIGDIR", str(folder / "matplotlib"))
         yield
@@ -56,6 +60,11 @@ def home(tmp_path_factory):
         for kind, place in {"CONFIG": ".config", "DATA": ".local/share", "CACHE": ".cache"}.items():
             patch.setenv(f"XDG_{kind}_HOME", str(folder / place))
         yield folder
+    disconnect()
+    # A command that found no database configured has started one, which would outlive the tests.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(folder / ".local/share"))
+        stop_server(force=True)
 
 
 @contextmanager
@@ -89,6 +98,15 @@ def own_mongod(monkeypatch):
     with _running(MongoLab()) as lab:
         monkeypatch.setenv("SEML_LIKE_MONGODB_URI", lab.uri)
         yield lab
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """Puts mongod on PATH, so that the embedded server starts with no download."""
+    try:
+        monkeypatch.setenv("PATH", str(Path(find_mongod()).parent), prepend=os.pathsep)
+    except Unavailable as reason:
+        need(False, str(reason))
 
 
 @pytest.fixture(scope="session")

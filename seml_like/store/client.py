@@ -16,6 +16,14 @@ from seml_like.store.address import Address
 
 Client = pymongo.MongoClient[dict[str, Any]]
 
+_COMMON_OPTIONS = {
+    "appName": "seml-like",
+    # We submit jobs and delete journals on the strength of a write, so it must survive a crash of the server.
+    "journal": True,
+    # One monitoring connection, where streaming needs two.
+    "serverMonitoringMode": "poll",
+}
+
 # At exit the driver waits for its sleeping daemon threads. That adds half a second to every command and job,
 # and no option turns it off. If a release moves the hook, we only become slower.
 for _module in ("pymongo.synchronous.monitor", "pymongo.monitor"):
@@ -28,8 +36,7 @@ def open_client(
 ) -> Client:
     """`defaults` give way to the address's own options, and `overrides` do not."""
     given = {name.lower() for name in address.options}
-    # Polling needs one monitoring connection where streaming needs two.
-    options = {"serverMonitoringMode": "poll", "appName": "seml-like", **(defaults or {})}
+    options = {**_COMMON_OPTIONS, **(defaults or {})}
     options = {name: value for name, value in options.items() if name.lower() not in given} | dict(overrides or {})
     # The driver gets the login apart from the URI, so none of its messages can quote the password.
     target = replace(address, username=None, password=None)

@@ -43,7 +43,9 @@ def connect(settings: Settings, mongodb_config: Mapping[str, Any] | None = None)
     address = Address.from_seml(mongodb_config, "mongodb_config") if mongodb_config else find_address(settings)
     key = (os.getpid(), address.uri, repr(address.ssh))
     if key not in _open:
-        _open[key] = open_database(address)
+        with _first_contact(address) as database:
+            database.command("ping")
+        _open[key] = database
     return _open[key]
 
 
@@ -55,18 +57,26 @@ def find_address(settings: Settings) -> Address:
     return start_server()
 
 
-def open_database(address: Address) -> Database:
-    """A new connection that has been seen to work."""
+def check_access(address: Address) -> str:
+    """The server's version, once a connection of its own has shown that the user may read the database."""
+    with _first_contact(address) as database:
+        database.list_collection_names()
+        version = str(database.client.server_info()["version"])
+    close_client(database.client)
+    return version
+
+
+@contextmanager
+def _first_contact(address: Address) -> Iterator[Database]:
+    """Errors here can name the address and where it came from."""
     client = open_client(address, defaults=_COMMAND_OPTIONS)
     try:
-        database = client[address.database]
-        database.command("ping")
+        yield client[address.database]
     except PyMongoError as error:
         close_client(client)
         raise DatabaseError(
             f"Cannot use the database {address}, named in {address.source}: {describe_error(error)}. {_remedy(error)}"
         ) from None
-    return database
 
 
 @atexit.register

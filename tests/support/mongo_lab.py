@@ -1,21 +1,29 @@
 """A real, throw-away MongoDB server on loopback."""
 
 import functools
-import shutil
+import os
+from unittest import mock
 
 import pymongo
 
+from seml_like.model.errors import DatabaseError
+from seml_like.store.embedded import program
 from tests.support import REPOSITORY, Unavailable
 from tests.support.daemons import Daemons
 from tests.support.ports import is_listening
 
+# Read at import, because the tests' environment names a channel that holds nothing.
+_CHANNEL = {program.CHANNEL_VARIABLE: os.environ.get(program.CHANNEL_VARIABLE, "")}
+
 
 @functools.cache
 def find_mongod():
-    found = shutil.which("mongod")
-    if found:
-        return found
-    raise Unavailable(f"mongod is not on PATH ({REPOSITORY})")
+    """From PATH, or else installed once into the checkout, by the installer that the embedded server uses."""
+    try:
+        with mock.patch.dict(os.environ, _CHANNEL):
+            return program.find_mongod(installs=REPOSITORY / "build/programs").path
+    except DatabaseError as error:
+        raise Unavailable(str(error)) from None
 
 
 class MongoLab:

@@ -59,13 +59,15 @@ class ServerHome:
             self.require_owner()
 
     def require_owner(self) -> None:
-        owner = self.owner()
-        if owner != this_host():
-            raise DatabaseError(
-                f"The embedded database in {self.folder} is held by the host {owner}, and only listens there. "
-                f"Work on {owner}, or run `seml-like db stop` there to move it. "
-                "If that host is down or gone, run `seml-like db stop --force` here."
-            )
+        if (owner := self.owner()) != this_host():
+            raise DatabaseError(self.held_elsewhere(owner))
+
+    def held_elsewhere(self, owner: str | None) -> str:
+        return (
+            f"The embedded database in {self.folder} is held by the host {owner}, and only listens there. "
+            f"Work on {owner}, or run `seml-like db stop` there to move it. "
+            "If that host is down or gone, run `seml-like db stop --force` here."
+        )
 
     def release(self) -> None:
         self._owner_link.unlink(missing_ok=True)
