@@ -23,7 +23,9 @@ from seml_like.values.references import inline_references
 from seml_like.values.tags import Tagged
 
 _PREFIXES = (tags.TAG_PREFIX, tags.KEY_PREFIX)
-_MOMENTS = {f"datetime.{kind.__name__}": kind for kind in (datetime.date, datetime.datetime, datetime.time)}
+_MOMENTS: dict[str, Any] = {
+    f"datetime.{kind.__name__}": kind for kind in (datetime.date, datetime.datetime, datetime.time)
+}
 _PATHS = (pathlib.PosixPath, pathlib.PurePosixPath, pathlib.PureWindowsPath)
 _CLASSES = (complex, frozenset, int, range, slice, Counter, OrderedDict, deque, Decimal, Fraction)
 _CONSTRUCTORS: dict[str, Any] = {
@@ -142,6 +144,6 @@ def _unpickled(tagged: Tagged) -> Any:
     try:
         # From text, because jsonpickle changes the dicts that it reads.
         return jsonpickle.Unpickler(keys=True, on_missing="error").restore(json.loads(json.dumps(tagged)))
-    except Exception as error:
+    except (Exception, jsonpickle.errors.ClassNotFoundError) as error:  # the second is no Exception
         warnings.warn(f"A stored object could not be rebuilt and stays a dict: {error}", stacklevel=1)
         return tagged

@@ -96,7 +96,7 @@ class _Encoder:
         if not isinstance(value, Enum):
             for plain, convert in ((str, str.__str__), (int, int), (float, float)):
                 if isinstance(value, plain):
-                    return self.encode(convert(value))  # type: ignore[arg-type]
+                    return self.encode(convert(value))
         return self._standard_object(value)
 
     def _standard_object(self, value: Any) -> Any:
@@ -145,7 +145,8 @@ def _duration(duration: datetime.timedelta) -> Tagged:
 def _moment(value: datetime.date | datetime.time) -> Tagged:
     kind = next(kind for kind in (datetime.datetime, datetime.date, datetime.time) if isinstance(value, kind))
     name = f"datetime.{kind.__name__}"
-    state, *zones = value.__reduce_ex__(4)[1]
+    recipe: Any = value.__reduce_ex__(4)
+    state, *zones = recipe[1]
     arguments: list[Any] = [tags.base64_text(state)]
     if zones and isinstance(value, datetime.datetime | datetime.time):
         if key := getattr(value.tzinfo, "key", None):

@@ -1,0 +1,127 @@
+"""One flat record for each launch of an experiment."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from seml_like.model.documents import Document
+from seml_like.model.options import layer_options, requested_cpus, requested_memory, requested_seconds
+from seml_like.model.states import State, read_state
+from seml_like.store.connection import Collection
+
+_FIELDS = (
+    *("batch_id", "status", "lineage", "attempts", "outcome", "slurm", "execution", "git.commit", "config.seed"),
+    *("host.hostname", "seml.output_file", "start_time", "heartbeat", "stop_time", "stats"),
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    id: int
+    attempt: int
+    batch_id: int | None
+    latest: bool  # it is the one that the experiment's state rests on
+    state: str
+    cause: str | None
+    detail: str | None
+    exit_code: int | None
+    signal: int | None
+    evidence: dict[str, Any]
+    scheduler: str | None
+    job_id: str | None
+    node: str | None
+    submit_time: datetime | None
+    start_time: datetime | None
+    heartbeat: datetime | None
+    stop_time: datetime | None
+    seconds: float | None
+    cpu_seconds: float | None
+    peak_memory_bytes: int | None
+    # What the job asked for. `experiments_per_job` experiments share its memory and CPUs.
+    requested_seconds: int | None
+    requested_cpus: int
+    requested_memory_bytes: int | None
+    experiments_per_job: int
+    code: str | None
+    commit: str | None
+    seed: int | None
+    output_file: str | None
+
+
+def load_attempts(collection: Collection, query: Document) -> list[Attempt]:
+    documents = collection.find(query, _FIELDS, sort=[("_id", 1)])
+    return [attempt for document in documents for attempt in attempts_of(document)]
+
+
+def attempts_of(document: Document) -> list[Attempt]:
+    is_staged = read_state(document.get("status")) is State.STAGED
+    stored = document.get("attempts") or ([] if is_staged else [_as_attempt(document)])
+    return [_flatten(document, attempt, latest=attempt is stored[-1] and not is_staged) for attempt in stored]
+
+
+def _flatten(document: Document, attempt: Document, latest: bool) -> Attempt:
+    outcome, exit_record = attempt.get("outcome") or {}, attempt.get("exit") or {}
+    job = (attempt.get("jobs") or [{}])[attempt.get("job") or 0]
+    # A local run asks for nothing, but is often a trial of the request in the sweep file.
+    asked = job if job.get("options") else _first_alternative(document)
+    options = layer_options(asked.get("options") or {})
+    start, stop = attempt.get("start_time"), attempt.get("stop_time")
+    return Attempt(
+        id=document["_id"],
+        attempt=attempt["number"],
+        batch_id=document.get("batch_id"),
+        latest=latest,
+        state=str(read_state(attempt.get("state")) or attempt.get("state")),
+        cause=outcome.get("cause"),
+        detail=outcome.get("detail"),
+        exit_code=outcome.get("exit_code"),
+        signal=outcome.get("signal"),
+        evidence=outcome.get("evidence") or {},
+        job_id=job.get("id"),
+        seconds=exit_record.get("seconds", (stop - start).total_seconds() if start and stop else None),
+        cpu_seconds=exit_record.get("cpu_seconds"),
+        peak_memory_bytes=outcome.get("peak_memory_bytes") or exit_record.get("peak_memory_bytes"),
+        requested_seconds=requested_seconds(options),
+        requested_cpus=requested_cpus(options),
+        requested_memory_bytes=requested_memory(options),
+        experiments_per_job=asked.get("per_job") or 1,
+        node=attempt.get("node") or outcome.get("node"),
+        submit_time=attempt.get("submit_time"),
+        start_time=start,
+        heartbeat=attempt.get("heartbeat"),
+        stop_time=stop,
+        scheduler=attempt.get("scheduler"),
+        code=attempt.get("code"),
+        commit=attempt.get("commit"),
+        seed=attempt.get("seed"),
+        output_file=attempt.get("output_file"),
+    )
+
+
+def _first_alternative(document: Document) -> Document:
+    alternatives = document.get("slurm") or [{}]
+    # Before version 0.5, seml stored one mapping.
+    first = alternatives[0] if isinstance(alternatives, list) else alternatives
+    return {"options": first.get("sbatch_options"), "per_job": first.get("experiments_per_job")}
+
+
+def _as_attempt(document: Document) -> Document:
+    """seml keeps no attempts, but its document describes the last one."""
+    execution, stats = document.get("execution") or {}, document.get("stats") or {}
+    processes = [stats[who] for who in ("self", "children") if who in stats]
+    used = {
+        "cpu_seconds": sum(process["user_time"] + process["system_time"] for process in processes),
+        "peak_memory_bytes": max((process["max_memory_bytes"] for process in processes), default=None),
+    }
+    return {
+        **{name: document.get(name) for name in ("start_time", "heartbeat", "stop_time", "outcome")},
+        "number": 1,
+        "state": document.get("status"),
+        "scheduler": "local" if execution.get("cluster") == "local" else "slurm",
+        "jobs": [{"id": str(execution["array_id"])} if "array_id" in execution else {}],
+        "node": (document.get("host") or {}).get("hostname"),
+        "exit": used if processes else None,
+        "commit": (document.get("git") or {}).get("commit"),
+        "seed": (document.get("config") or {}).get("seed"),
+        "output_file": (document.get("seml") or {}).get("output_file"),
+    }

@@ -1,0 +1,80 @@
+"""How two experiments differ in config, code and result."""
+
+import difflib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from seml_like.model.documents import Document
+from seml_like.results.loading import dotted, load_document
+from seml_like.results.runs import parameters_of
+from seml_like.store.connection import Collection, Database
+from seml_like.store.files import read_file
+from seml_like.values.encode import encode
+
+_FIELDS = ("status", "config", "result", "seml.source_files", "experiment.sources", "git.commit")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    ids: tuple[int, int]
+    states: tuple[str, str]
+    commits: tuple[str | None, str | None]
+    # For each name that differs, the value by id. An experiment that lacks the name is left out.
+    config: dict[str, dict[int, Any]]
+    result: dict[str, dict[int, Any]]
+    code: dict[str, str] | None  # a unified diff for each file that differs; None if either stored no sources
+
+
+def compare(collection: Collection, first_id: int, second_id: int) -> Comparison:
+    ids = first_id, second_id
+    first, second = (load_document(collection, number, _FIELDS) for number in ids)
+    return Comparison(
+        ids=ids,
+        states=(first["status"], second["status"]),
+        commits=((first.get("git") or {}).get("commit"), (second.get("git") or {}).get("commit")),
+        config=_differences(ids, parameters_of(first.get("config")), parameters_of(second.get("config"))),
+        result=_differences(ids, _result(first), _result(second)),
+        code=_code_differences(collection.database, ids, _sources(first), _sources(second)),
+    )
+
+
+def _result(document: Document) -> Document:
+    return {} if document.get("result") is None else dotted(document["result"], "result")
+
+
+def _differences(ids: tuple[int, int], *sides: Document) -> dict[str, dict[int, Any]]:
+    differences = {}
+    for name in {**sides[0], **sides[1]}:
+        values = {number: side[name] for number, side in zip(ids, sides, strict=True) if name in side}
+        # Compared as stored, since `==` fails for arrays and NaN.
+        if len({json.dumps(encode(side[name]), sort_keys=True) if name in side else None for side in sides}) > 1:
+            differences[name] = values
+    return differences
+
+
+def _sources(document: Document) -> Document:
+    frozen = (document.get("seml") or {}).get("source_files")
+    return dict(frozen or (document.get("experiment") or {}).get("sources") or ())
+
+
+def _code_differences(database: Database, ids: tuple[int, int], *sides: Document) -> dict[str, str] | None:
+    if not all(sides):
+        return None
+    differences = {}
+    for path in sorted({**sides[0], **sides[1]}):
+        if sides[0].get(path) == sides[1].get(path):
+            continue
+        old, new = (read_file(database, side[path], path) if path in side else None for side in sides)
+        if old != new:
+            differences[path] = _unified(old, new, f"{ids[0]}/{path}", f"{ids[1]}/{path}")
+    return differences
+
+
+def _unified(old: bytes | None, new: bytes | None, old_name: str, new_name: str) -> str:
+    if b"\0" in (old or b"") + (new or b""):
+        return f"Binary files {old_name} and {new_name} differ\n"
+    names = ("/dev/null" if old is None else old_name), ("/dev/null" if new is None else new_name)
+    before, after = ([line.decode(errors="replace") for line in (data or b"").splitlines(True)] for data in (old, new))
+    lines = list(difflib.unified_diff(before, after, *names)) or [f"--- {names[0]}\n", f"+++ {names[1]}\n"]
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

@@ -1,0 +1,111 @@
+"""Experiment documents with their values decoded."""
+
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from seml_like.model.documents import BLOB_KEY, Document
+from seml_like.model.errors import UsageError
+from seml_like.store.connection import Collection
+from seml_like.store.reading import BLOB_FIELDS, Projection, document_batches, resolve_blob
+from seml_like.values import tags
+from seml_like.values.decode import decode
+
+_VALUE_FIELDS = ("config", "config_unresolved", "reschedule_config_update", *BLOB_FIELDS)
+_MARKERS = (tags.TAG_PREFIX, tags.KEY_PREFIX, BLOB_KEY)
+
+
+def load_documents(
+    collection: Collection, query: Document, fields: Projection, trusted: bool = False
+) -> list[Document]:
+    """In the order of their ids. Empty `fields` means all."""
+    projection = dict(fields) if isinstance(fields, Mapping) else dict.fromkeys(fields or (), 1)
+    inner = {field: _inner_paths(projection, field) for field in BLOB_FIELDS}
+    projection.update({f"{field}.{BLOB_KEY}": 1 for field, paths in inner.items() if paths})
+    documents = []
+    with _no_garbage_collection():
+        for batch, has_tags in document_batches(collection, query, projection, _MARKERS):
+            for document in batch if has_tags else ():
+                for field in document.keys() & _VALUE_FIELDS:
+                    document[field] = _value(collection, document, field, inner.get(field, []), trusted)
+            documents += batch
+    return documents
+
+
+def load_document(collection: Collection, experiment_id: int, fields: Projection) -> Document:
+    found = load_documents(collection, {"_id": experiment_id}, fields)
+    if not found:
+        raise UsageError(f"There is no experiment {experiment_id!r} in '{collection.name}'. `status` shows the ids.")
+    return found[0]
+
+
+def _inner_paths(projection: Document, field: str) -> list[list[str]]:
+    return [path.split(".")[1:] for path, wanted in projection.items() if wanted and path.startswith(f"{field}.")]
+
+
+def _value(collection: Collection, document: Document, field: str, paths: list[list[str]], trusted: bool) -> Any:
+    stored = document[field]
+    # A reference counts objects from the start of the whole value, so a part of it cannot be decoded alone.
+    if paths and "_id" in document and _has_reference(stored):
+        stored = (collection.find_one({"_id": document["_id"]}, [field]) or document).get(field)
+    whole = resolve_blob(collection.database, stored)
+    value = decode(whole, trusted)
+    return _pick(value, paths) if paths and whole is not document[field] else value
+
+
+def _has_reference(stored: Any) -> bool:
+    if isinstance(stored, dict):
+        return tags.REFERENCE in stored or any(map(_has_reference, stored.values()))
+    return isinstance(stored, list) and any(map(_has_reference, stored))
+
+
+def _pick(value: Any, paths: list[list[str]]) -> Any:
+    """What MongoDB's projection would have kept."""
+    if [] in paths:
+        return value
+    if isinstance(value, list):
+        return [_pick(item, paths) for item in value if isinstance(item, dict | list)]
+    if not isinstance(value, dict):
+        return {}
+    below = {key: [path[1:] for path in paths if path[0] == key] for key in value}
+    return {key: _pick(item, below[key]) for key, item in value.items() if below[key]}
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Documents hold no cycles, and looking for some among them takes as long as reading them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def dotted(value: Any, name: str) -> Document:
+    """The leaves of nested dicts by their dotted paths, which start with `name`."""
+    leaves: Document = {}
+    _add_leaves(leaves, name, value)
+    return leaves
+
+
+def table_row(document: Document) -> Document:
+    """Columns as `pandas.json_normalize` names and orders them, which seml's users rely on."""
+    row = {key: value for key, value in document.items() if not isinstance(value, dict)}
+    for key, value in document.items():
+        if isinstance(value, dict):
+            _add_leaves(row, key, value)
+    return row
+
+
+def _add_leaves(leaves: Document, name: str, value: Any) -> None:
+    if not isinstance(value, dict):
+        leaves[name] = value
+        return
+    for key, item in value.items():
+        if isinstance(item, dict):
+            _add_leaves(leaves, f"{name}.{key}", item)
+        else:
+            leaves[f"{name}.{key}"] = item

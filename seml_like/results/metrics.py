@@ -1,0 +1,107 @@
+"""Logged metrics, from a collection's own store or from the one that seml shares between collections."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import groupby, pairwise
+from operator import itemgetter
+from typing import Any
+
+from seml_like.model.documents import Document
+from seml_like.model.units import id_ranges
+from seml_like.store.connection import Collection
+from seml_like.store.reading import metric_parts, namesakes, shared_series
+from seml_like.values.decode import decode
+
+_log = logging.getLogger(__name__)
+
+WHOLE: Document = {"steps": 1, "values": 1, "timestamps": 1}
+UNTIMED: Document = {"steps": 1, "values": 1}
+LAST_VALUE: Document = {"values": {"$slice": -1}}
+
+_TIMES = ("add_time", "start_time", "heartbeat", "stop_time")
+_FOR_ATTRIBUTION = (*_TIMES, "reschedule_config_update", "info.metrics")
+# Sacred reads the clock for a heartbeat just before it collects the points.
+_HEARTBEAT_LAG = timedelta(milliseconds=100)
+
+
+@dataclass
+class Series:
+    id: int
+    name: str
+    steps: list[Any] = field(default_factory=list)
+    values: list[Any] = field(default_factory=list)
+    times: list[datetime] = field(default_factory=list)
+
+
+def read_series(
+    collection: Collection, query: Document, names: Sequence[str] | None = None, arrays: Document = WHOLE
+) -> Iterator[Series]:
+    """One series at a time, so that a caller that thins them needs little memory."""
+    lineages = {document["_id"]: document.get("lineage") for document in collection.find(query, ["lineage"])}
+    ours = [number for number, lineage in lineages.items() if lineage is not None]
+    parts = metric_parts(collection, ours, names, arrays)
+    current = (part for part in parts if part.get("lineage") == lineages[part["run_id"]])
+    for (number, name), group in groupby(current, itemgetter("run_id", "name")):
+        series = Series(number, name)
+        for part in group:
+            series.steps += part.get("steps", ())
+            series.values += decode(part["values"])
+            series.times += part.get("timestamps", ())
+        if series.values:
+            yield series
+    if len(ours) < len(lineages):
+        yield from _read_shared(collection, list(lineages.keys() - ours), names)
+
+
+def _read_shared(collection: Collection, ids: list[int], names: Sequence[str] | None) -> Iterator[Series]:
+    """seml files a point under the experiment's id alone, so only its time tells whose it is."""
+    started = collection.find({"_id": {"$in": ids}, "start_time": {"$type": "date"}}, _FOR_ATTRIBUTION)
+    documents = {document["_id"]: document for document in started}
+    rivals = defaultdict(list)
+    for rival in namesakes(collection, list(documents), _FOR_ATTRIBUTION):
+        rivals[rival["_id"]].append(_lifetime(rival))
+    left_out: set[int] = set()
+    repeated: set[int] = set()
+    for stored in shared_series(collection, list(documents), names):
+        document = documents[stored["run_id"]]
+        series = _within(stored, _lifetime(document))
+        is_one_run = all(step < following for step, following in pairwise(series.steps))
+        is_contested = any(first <= time <= last for first, last in rivals[series.id] for time in series.times)
+        if is_contested and not (is_one_run and _created(document, stored)):
+            left_out.add(series.id)
+        elif series.values:
+            repeated.update(() if is_one_run else [series.id])
+            yield series
+    if left_out:
+        _log.warning(
+            "Some metrics of experiments %s are left out. Experiments of another collection ran under the same ids "
+            "at the same time, and seml stored the points of both together, in the collection `metrics`.",
+            id_ranges(left_out),
+        )
+    if repeated:
+        _log.warning(
+            "Steps repeat in the metrics of experiments %s. If the script did not log them twice, seml has mixed in "
+            "the points of a collection that has since been deleted.",
+            id_ranges(repeated),
+        )
+
+
+def _lifetime(document: Document) -> tuple[datetime, datetime]:
+    times = [document[name] for name in _TIMES if isinstance(document.get(name), datetime)]
+    # Rescheduling overwrites start_time, but the earlier points are still this experiment's.
+    first = min(times) if "reschedule_config_update" in document else document["start_time"]
+    return first, max(times) + _HEARTBEAT_LAG
+
+
+def _within(stored: Document, lifetime: tuple[datetime, datetime]) -> Series:
+    kept = [index for index, time in enumerate(stored["timestamps"]) if lifetime[0] <= time <= lifetime[1]]
+    steps, values, times = ([stored[name][index] for index in kept] for name in WHOLE)
+    return Series(stored["run_id"], stored["name"], steps, values, times)
+
+
+def _created(document: Document, stored: Document) -> bool:
+    """Sacred links a series from the one run that logged to it first."""
+    return {"name": stored["name"], "id": str(stored["_id"])} in (document.get("info") or {}).get("metrics", ())

@@ -1,0 +1,57 @@
+"""The table that `results` prints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from seml_like.model.documents import Document
+from seml_like.results.groups import group_runs, grouping_parameters, scored
+from seml_like.results.runs import (
+    Run,
+    default_metric,
+    find_metric,
+    find_parameter,
+    lower_is_better,
+    number_names,
+    rank_key,
+    varying_parameters,
+)
+
+
+@dataclass(frozen=True)
+class Goal:
+    metric: str | None  # None if the runs report no number
+    minimize: bool
+
+
+@dataclass(frozen=True)
+class Ranking:
+    parameters: list[str]
+    columns: list[str]
+    rows: list[Document]  # the best first; a row lacks the columns that its run lacks
+
+
+def choose_goal(runs: Sequence[Run], metric: str | None, minimize: bool) -> Goal:
+    """The direction is guessed from the name only if the metric is too."""
+    if metric is not None:
+        return Goal(find_metric(metric, runs), minimize)
+    guess = default_metric(runs)
+    return Goal(guess, minimize or lower_is_better(guess or ""))
+
+
+def rank_runs(runs: Sequence[Run], goal: Goal) -> Ranking:
+    parameters = varying_parameters(runs)
+    numbers = [name for name in number_names(runs) if name == goal.metric or name.startswith("result")]
+    numbers.sort(key=lambda name: name != goal.metric)
+    columns = ["id", "status", *parameters, *numbers]
+    rows = []
+    for run in sorted(runs, key=lambda run: rank_key(run.numbers.get(goal.metric or ""), goal.minimize)):
+        cells = {"id": run.id, "status": run.state, **run.parameters, **run.numbers}
+        rows.append({column: cells[column] for column in columns if column in cells})
+    return Ranking(parameters, columns, rows)
+
+
+def rank_groups(runs: Sequence[Run], metric: str, minimize: bool, over: str) -> Ranking:
+    over = find_parameter(over, runs)
+    parameters = grouping_parameters(scored(runs, metric), over)
+    rows = [group.row() for group in group_runs(runs, metric, parameters, over, minimize)]
+    return Ranking(parameters, [*parameters, "mean", "std", "count", "missing_seeds", "mixed_code", "ids"], rows)

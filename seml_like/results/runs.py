@@ -1,0 +1,175 @@
+"""Experiments as rows of parameters and numbers, and what can be said about the columns."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from seml_like.model.documents import Document
+from seml_like.model.errors import UsageError, did_you_mean
+from seml_like.model.states import read_state
+from seml_like.results.loading import dotted, load_documents
+from seml_like.results.metrics import LAST_VALUE, read_series
+from seml_like.store.connection import Collection
+from seml_like.values.encode import encode
+
+_FIELDS = ("batch_id", "status", "config", "config_unresolved", "result", "seml.code", "git.commit")
+_OTHER_SOURCES = ("info.", "stats.")
+# Sacred and seml put these in a config; they are not parameters.
+_BOOKKEEPING = ("config.__doc__", "config.db_collection", "config.overwrite")
+_LOWER_IS_BETTER = re.compile(
+    r"(?<![a-z])(loss(es)?|err(or)?s?|r?mse|mae|nll|perplexity|ppl|[wc]er|fid|regret|cost|time|seconds)(?![a-z])"
+)
+_HIGHER_IS_BETTER = re.compile(r"(?<![a-z])(acc(uracy)?|f1|au(ro)?c|score|reward|return|bleu|m?iou|map)(?![a-z])")
+_HELD_OUT = re.compile(r"(?<![a-z])(val(id(ation)?)?|dev|eval)(?![a-z])")
+
+
+@dataclass
+class Run:
+    id: int
+    batch: int | None
+    state: str
+    code: str | None
+    parameters: Document  # by names such as `config.optimizer.lr`
+    written: Document  # the parameters as the sweep file gave them
+    numbers: dict[str, float]  # by names such as `result.accuracy` and `metrics.loss`
+
+
+def load_runs(collection: Collection, query: Document, metric: str | None = None, logged: bool = False) -> list[Run]:
+    """Reads the last values of logged metrics if `logged` is set, or if the results do not hold the metric."""
+    extra = [metric] if metric and metric.startswith(_OTHER_SOURCES) else []
+    runs = [_run(document) for document in load_documents(collection, query, [*_FIELDS, *extra])]
+    in_results = _find(metric, number_names(runs)) if metric else number_names(runs)
+    if logged or not in_results:
+        by_id = {run.id: run for run in runs}
+        for series in read_series(collection, {"_id": {"$in": list(by_id)}}, arrays=LAST_VALUE):
+            by_id[series.id].numbers.update(_numbers({f"metrics.{series.name}": series.values[-1]}))
+    return runs
+
+
+def parameters_of(config: Any) -> Document:
+    parameters = dotted(config or {}, "config")
+    for name in _BOOKKEEPING:
+        parameters.pop(name, None)
+    return parameters
+
+
+def _run(document: Document) -> Run:
+    numbers = {}
+    for source in ("result", "info", "stats"):
+        numbers.update(_numbers(dotted(document.get(source), source)))
+    return Run(
+        id=document["_id"],
+        batch=document.get("batch_id"),
+        state=str(read_state(document.get("status")) or document.get("status")),
+        code=(document.get("seml") or {}).get("code") or (document.get("git") or {}).get("commit"),
+        parameters=parameters_of(document.get("config")),
+        written=parameters_of(document.get("config_unresolved")),
+        numbers=numbers,
+    )
+
+
+def _numbers(leaves: Document) -> dict[str, float]:
+    return {name: number for name, value in leaves.items() if (number := as_number(value)) is not None}
+
+
+def as_number(value: Any) -> float | None:
+    if type(value) is float:
+        return value
+    if isinstance(value, Integral):
+        return None if isinstance(value, bool) or int(value).bit_length() >= 1024 else int(value)
+    return float(value) if isinstance(value, Real) else None
+
+
+def comparable(value: Any) -> Hashable:
+    """Equal exactly when two parameter values mean the same: True is not 1, and NaN is NaN."""
+    if isinstance(value, str | int | float) and not isinstance(value, bool) and value == value:
+        return value
+    return (json.dumps(encode(value), sort_keys=True),)
+
+
+def key_of(parameters: Document, names: Iterable[str]) -> tuple[Hashable, ...]:
+    return tuple(comparable(parameters[name]) if name in parameters else None for name in names)
+
+
+def parameter_names(runs: Sequence[Run]) -> list[str]:
+    return list({name: None for run in runs for name in run.parameters})
+
+
+def varying_parameters(runs: Sequence[Run]) -> list[str]:
+    def varies(name: str) -> bool:
+        first = key_of(runs[0].parameters, [name])
+        return any(key_of(run.parameters, [name]) != first for run in runs)
+
+    return sorted(filter(varies, parameter_names(runs)), key=lambda name: (name == "config.seed", name))
+
+
+def find_parameter(name: str, runs: Sequence[Run]) -> str:
+    names = parameter_names(runs)
+    for candidate in (name, f"config.{name}"):
+        if candidate in names:
+            return candidate
+    raise _unknown("parameter", name.removeprefix("config."), [known.removeprefix("config.") for known in names])
+
+
+def number_names(runs: Sequence[Run]) -> list[str]:
+    """The most widely reported first."""
+    return [name for name, _ in Counter(name for run in runs for name in run.numbers).most_common()]
+
+
+def find_metric(name: str, runs: Sequence[Run]) -> str:
+    names = number_names(runs)
+    if found := _find(name, names):
+        return found
+    raise _unknown("number", name, list(short_names(names).values()))
+
+
+def _find(name: str, names: Sequence[str]) -> str | None:
+    return next((candidate for candidate in (f"result.{name}", name, f"metrics.{name}") if candidate in names), None)
+
+
+def _unknown(kind: str, name: str, known: list[str]) -> UsageError:
+    choices = f"Use one of {', '.join(known[:20])}{', ...' * (len(known) > 20)}." if known else "They have none."
+    return UsageError(f"These experiments have no {kind} called '{name}'.{did_you_mean(name, known)} {choices}")
+
+
+def default_metric(runs: Sequence[Run]) -> str | None:
+    """Prefers a result to a logged value, then a name that sounds like a score, then validation to test data."""
+
+    def merit(name: str) -> tuple[bool, ...]:
+        patterns = (_HIGHER_IS_BETTER, _LOWER_IS_BETTER)
+        is_higher, is_lower = (bool(pattern.search(name.lower())) for pattern in patterns)
+        is_score = (is_higher or is_lower) and not name.endswith(("time", "seconds"))
+        return name.startswith("result"), is_score, bool(_HELD_OUT.search(name)), "train" not in name, is_higher
+
+    return max(number_names(runs), key=merit, default=None)
+
+
+def lower_is_better(metric: str) -> bool:
+    return bool(_LOWER_IS_BETTER.search(metric.lower())) and not _HIGHER_IS_BETTER.search(metric.lower())
+
+
+def short_names(names: Sequence[str]) -> dict[str, str]:
+    """Names without their first part, wherever that leaves them distinct."""
+    short = {name: re.sub(r"^(config|result|metrics)\.", "", name) for name in names}
+    uses = Counter([*short.values(), "id", "mean", "std", "count"])
+    return {name: name if uses[brief] > 1 else brief for name, brief in short.items()}
+
+
+def rank_key(value: float | None, minimize: bool) -> tuple[bool, float]:
+    """Sorts the best first, and missing values and NaN last."""
+    return (True, 0) if value is None or math.isnan(value) else (False, value if minimize else -value)
+
+
+def display(value: Any, width: int = 60) -> str:
+    """One short line."""
+    if isinstance(value, float):
+        # Six digits, unless that would turn a parameter such as 0.9999999 into a round number.
+        text = f"{value:.6g}" if value.is_integer() or not float(f"{value:.6g}").is_integer() else str(value)
+    else:
+        text = " ".join(str(value).split()) or repr(value)
+    return text if len(text) <= width else text[: width - 3] + "..."

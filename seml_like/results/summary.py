@@ -1,0 +1,43 @@
+"""Which config is best over seeds."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from seml_like.model.documents import Document
+from seml_like.results.access import reading, require_pandas
+from seml_like.results.groups import group_runs, grouping_parameters, scored
+from seml_like.results.runs import find_metric, find_parameter, load_runs, parameter_names
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def summarize(
+    collection: str,
+    metric: str,
+    by: str | Sequence[str] | None = None,
+    over: str = "config.seed",
+    *,
+    filter_dict: Document | None = None,
+    minimize: bool = False,
+) -> "DataFrame":
+    """The metric's mean, std and count over `over`, for each combination of `by`, with the best mean first.
+
+    `by` defaults to the parameters that vary. `missing_seeds` lists the values of `over` that a group should have
+    and has no value for, and `mixed_code` says whether its runs used different versions of the code.
+    """
+    require_pandas()
+    import pandas as pd
+
+    with reading(collection) as experiments:
+        runs = load_runs(experiments, filter_dict or {}, metric)
+    metric = find_metric(metric, runs)
+    # A sweep with no seed at all still has groups.
+    if over != "config.seed" or over in parameter_names(runs):
+        over = find_parameter(over, runs)
+    if by is None:
+        columns = grouping_parameters(scored(runs, metric), over)
+    else:
+        columns = [find_parameter(name, runs) for name in ([by] if isinstance(by, str) else by)]
+    rows = [group.row() for group in group_runs(runs, metric, columns, over, minimize)]
+    return pd.DataFrame(rows, columns=[*columns, "mean", "std", "count", "missing_seeds", "mixed_code"])

@@ -1,0 +1,62 @@
+"""Queries for analysis. Nothing here writes."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+import bson
+
+from seml_like.model.documents import BLOB_KEY, Document
+from seml_like.store.collections import collection_names, metrics_of
+from seml_like.store.connection import Collection, Database
+from seml_like.store.files import read_file
+
+Projection = Sequence[str] | Document | None
+
+# The fields that a file may stand in for.
+BLOB_FIELDS = ("result", "info")
+
+
+def document_batches(
+    collection: Collection, query: Document, projection: Projection, markers: Sequence[str]
+) -> Iterator[tuple[list[Document], bool]]:
+    """The documents by id, and for each batch whether any of the markers occurs in it.
+
+    Searching the raw bytes is a hundred times faster than walking the documents.
+    """
+    with collection.find_raw_batches(query, projection or None, sort=[("_id", 1)]) as batches:
+        for raw in cast(Iterator[bytes], batches):
+            yield bson.decode_all(raw, collection.codec_options), any(marker.encode() in raw for marker in markers)
+
+
+def resolve_blob(database: Database, value: Any) -> Any:
+    is_blob = isinstance(value, dict) and BLOB_KEY in value
+    return json.loads(read_file(database, value[BLOB_KEY], "a large value")) if is_blob else value
+
+
+def metric_parts(
+    collection: Collection, ids: Sequence[Any], names: Sequence[str] | None, arrays: Document
+) -> Iterator[Document]:
+    """The parts of each series, one after the other. `arrays` is the projection of steps, values and timestamps."""
+    order = [("run_id", 1), ("name", 1), ("lineage", 1), ("part", 1)]
+    projection = {"_id": 0, **dict(order), **arrays}
+    with metrics_of(collection).find(_series_query(ids, names), projection, sort=order) as parts:
+        yield from parts
+
+
+def shared_series(collection: Collection, ids: Sequence[Any], names: Sequence[str] | None) -> Iterator[Document]:
+    """What seml logged under these ids, in any of the database's collections."""
+    with collection.database["metrics"].find(_series_query(ids, names)) as series:
+        yield from series
+
+
+def namesakes(collection: Collection, ids: Sequence[Any], projection: Projection) -> Iterator[Document]:
+    """The experiments of other collections that seml or Sacred ran under the same ids."""
+    query = {"_id": {"$in": list(ids)}, "start_time": {"$type": "date"}, "lineage": {"$exists": False}}
+    for name in collection_names(collection.database):
+        if name != collection.name:
+            yield from collection.database[name].find(query, projection)
+
+
+def _series_query(ids: Sequence[Any], names: Sequence[str] | None) -> Document:
+    return {"run_id": {"$in": list(ids)}, **({} if names is None else {"name": {"$in": list(names)}})}
