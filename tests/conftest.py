@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import hypothesis
@@ -13,7 +12,7 @@ import pytest
 from seml_like.model.places import config_dir
 from seml_like.store.connection import disconnect
 from seml_like.store.embedded.server import stop_server
-from tests.support import Unavailable, need
+from tests.support import Unavailable, need, running
 from tests.support.mongo_lab import MongoLab, find_mongod
 from tests.support.slurm_lab import SlurmLab
 
@@ -67,19 +66,9 @@ def home(tmp_path_factory):
         stop_server(force=True)
 
 
-@contextmanager
-def _running(lab):
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(lab)
-        except Unavailable as reason:
-            need(False, str(reason))
-        yield lab
-
-
 @pytest.fixture(scope="session")
 def mongo_lab():
-    with _running(MongoLab()) as lab:
+    with running(MongoLab()) as lab:
         yield lab
 
 
@@ -95,7 +84,7 @@ def database(mongo_lab, monkeypatch):
 @pytest.fixture
 def own_mongod(monkeypatch):
     """A MongoLab that the test may stop and start, and the one that seml-like uses."""
-    with _running(MongoLab()) as lab:
+    with running(MongoLab()) as lab:
         monkeypatch.setenv("SEML_LIKE_MONGODB_URI", lab.uri)
         yield lab
 
@@ -111,7 +100,7 @@ def embedded(monkeypatch):
 
 @pytest.fixture(scope="session")
 def slurm_lab():
-    with _running(SlurmLab()) as lab:
+    with running(SlurmLab()) as lab:
         yield lab
 
 

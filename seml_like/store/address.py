@@ -64,6 +64,9 @@ class Address:
             host = f"mongodb://{host}" + ("" if has_port else f":{config.get('port') or DEFAULT_PORT}")
         address = cls.from_uri(host, source, str(database))
         extra = {name: _option_text(value) for name, value in config.items() if name not in _SEML_FIELDS}
+        if extra.get("directConnection") == "false":
+            # It is the default, and leaving it out lets both forms of an address share one connection.
+            del extra["directConnection"]
         ssh = config.get("ssh_config")
         if ssh is not None and not isinstance(ssh, Mapping):
             raise UsageError(f"ssh_config in {source} must be a mapping. Run `seml-like configure --ssh-forward`.")

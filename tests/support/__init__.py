@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,17 @@ def need(condition, reason):
             pytest.fail(f"SEML_LIKE_TESTS_STRICT=1 allows no skip: {reason}", pytrace=False)
         pytest.skip(reason)
     return condition
+
+
+@contextmanager
+def running(lab):
+    """Enters a lab, or skips the test with the reason why this machine cannot run it."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lab)
+        except Unavailable as reason:
+            need(False, str(reason))
+        yield lab
 
 
 def need_program(name):
