@@ -3,14 +3,47 @@
 import os
 import re
 import shutil
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from seml_like.journal.claims import Claims
+from seml_like.journal.stream import read_events
 
 FORMAT = 1
 
 _JOURNAL_NAME = re.compile(r"(\d+)\.(\d+)")
+
+
+def work_area(output_dir: str) -> Path:
+    return Path(output_dir, ".seml-like")
+
+
+def checkpoint_dir(output_dir: str, collection: str, experiment_id: int, lineage: str) -> Path:
+    return Path(output_dir, "checkpoints", as_file_name(collection), f"{experiment_id}-{lineage}")
+
+
+def as_file_name(name: str) -> str:
+    return re.sub(r"[^\w.+-]", "_", name)[:80]
+
+
+def read_tail(path: Path, start: int = 0, most_bytes: int = 8192) -> str:
+    """The end of an output file, from `start` at the earliest. Empty if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(start if start <= size else 0, size - most_bytes))
+            return file.read(most_bytes).decode(errors="replace").replace("\0", "")
+    except OSError:
+        return ""
+
+
+def size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
 
 
 @dataclass(frozen=True)
@@ -42,6 +75,29 @@ class Journal:
         """Exists once the scheduler has warned that the job is about to end."""
         return self.path / "warning"
 
+    def script_bytes(self) -> int:
+        try:
+            with self.script_stream.open("rb") as file:  # unlike a stat, an open makes NFS ask the server
+                return file.seek(0, os.SEEK_END)
+        except FileNotFoundError:
+            return 0
+
+    def sync_script_stream(self) -> None:
+        """Shows the script's latest events to other hosts, without the script having to wait for that."""
+        with suppress(FileNotFoundError), self.script_stream.open("rb") as file:
+            os.fsync(file.fileno())
+
+    def has_result(self) -> bool:
+        try:
+            with self.script_stream.open("rb") as file:
+                return any(line.startswith(b'{"event":"completed"') and line.endswith(b"\n") for line in file)
+        except FileNotFoundError:
+            return False
+
+    def may_still_grow(self, longest_silence: float) -> bool:
+        times = {event["event"]: event["time"] for _, event in read_events(self.runner_stream)}
+        return "exit" not in times and time.time() - max(times.values(), default=time.time()) < longest_silence
+
     def remove(self) -> None:
         # Whatever cannot go now (another owner, a file still open on NFS) is found by the next look.
         shutil.rmtree(self.path, ignore_errors=True)
@@ -52,6 +108,10 @@ class RunFolder:
     """Everything that the jobs of one launch read and write."""
 
     path: Path
+
+    @classmethod
+    def of_launch(cls, output_dir: str, launch: str) -> "RunFolder":
+        return cls(work_area(output_dir) / "runs" / launch)
 
     def create(self) -> None:
         for name in ("claims", "journals"):
@@ -75,4 +135,8 @@ class RunFolder:
         return {experiment_id: sorted(generations) for experiment_id, generations in found.items()}
 
     def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        # A half-removed chain of claims would let a late task run a revoked experiment, so it all goes at once.
+        removed = self.path.with_name(f"{self.path.name}.removed")
+        with suppress(OSError):
+            self.path.rename(removed)
+        shutil.rmtree(removed, ignore_errors=True)

@@ -1,10 +1,42 @@
 """Names shared by everything that reads or writes an experiment's document (docs/stored-format.md)."""
 
+import os
+from datetime import datetime, timedelta
 from typing import Any
 
 Document = dict[str, Any]
 
 SCHEMA = 1
+_EPOCH = datetime(1970, 1, 1)
 
 # `{BLOB_KEY: GridFS id}` stands in for a value whose JSON is too large, or too deep, for a document.
 BLOB_KEY = "seml_like/blob"
+
+# The `state` of an attempt whose task the scheduler has queued again.
+REQUEUED = "REQUEUED"
+LOCAL = "local"
+
+
+def to_date(seconds: float) -> datetime:
+    """A time since the epoch, in the form that pymongo stores and returns: UTC with no zone."""
+    return _EPOCH + timedelta(seconds=seconds)
+
+
+def to_seconds(date: datetime) -> float:
+    return (date - _EPOCH).total_seconds()
+
+
+def last_attempt(document: Document) -> Document:
+    """Empty if the experiment was never launched."""
+    attempts: list[Document] = document.get("attempts") or [{}]
+    return attempts[-1]
+
+
+def running_job(attempt: Document) -> Document:
+    """The entry of `jobs` that ran the attempt, or the first one if none has yet."""
+    jobs: list[Document] = attempt.get("jobs") or [{}]
+    return jobs[attempt.get("job", 0)]
+
+
+def new_lineage() -> str:
+    return os.urandom(8).hex()

@@ -77,12 +77,33 @@ def resolve_alternative(requested: Document, settings: Settings) -> Document:
             settings.sbatch_options, templates.get(template or "", {}), requested.get("sbatch_options", {})
         ),
         "requested": requested,
+        "cluster": settings.cluster,
     }
-    check_alternative(resolved)
+    _check(resolved)
     return resolved
 
 
-def check_alternative(alternative: Document) -> None:
+def change_options(alternative: Document, changes: Options) -> Document:
+    """The changes join what the sweep requested, so they also hold on another cluster."""
+    changed = {name: value for name, value in alternative.items() if name != "array_id"}
+    if changes:
+        _check_amounts(changes)
+        changed["sbatch_options"] = layer_options(alternative["sbatch_options"], changes)
+        if (requested := alternative.get("requested")) is not None:
+            options = requested.get("sbatch_options", {})
+            removed = {name: None for name, value in {**options, **changes}.items() if value is None}
+            changed["requested"] = requested | {"sbatch_options": removed | layer_options(options, changes)}
+        _check(changed)
+    return changed
+
+
+def _check_amounts(changes: Options) -> None:
+    for name, value in changes.items():
+        if value is not None and name.startswith("mem") and name != "mem-bind" and parse_memory(value) is None:
+            raise ConfigError(f"{name}={value} is not an amount of memory; write it like 32G or 500M.")
+
+
+def _check(alternative: Document) -> None:
     options = alternative["sbatch_options"]
     for name in _RESERVED:
         if name in options:

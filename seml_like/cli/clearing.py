@@ -1,0 +1,31 @@
+"""What `reset` and `delete` have in common on the command line."""
+
+from collections.abc import Callable, Sequence
+
+from seml_like.cli.arguments import Arguments
+from seml_like.cli.output import confirm, say, warn
+from seml_like.cli.session import Session
+from seml_like.model.settings import Settings
+from seml_like.model.states import State
+from seml_like.model.units import counted, id_ranges
+from seml_like.operations.clearing import Choice, Cleared, choose
+from seml_like.operations.look import look
+from seml_like.store.connection import Collection
+
+Operation = Callable[[Collection, Settings, Choice, bool], Cleared]
+
+
+def clear(args: Arguments, session: Session, states: Sequence[State], operation: Operation, do: str, done: str) -> int:
+    selection = args.selection(states)
+    warn(*look(session.collection, session.settings).warnings)
+    choice = choose(session.collection, selection)
+    if not choice:
+        say(f"Nothing to {do.lower()}.")
+        return 0
+    results = sum(completed for completed, _ in choice.values())
+    loss = f" {counted(results, 'result')} will be lost." if results else ""
+    confirm(f"{do} {counted(len(choice), 'experiment')} ({id_ranges(choice)})?{loss}", args["--yes"])
+    cleared = operation(session.collection, session.settings, choice, not args["--no-cancel"])
+    say(f"{done} {counted(len(cleared.ids), 'experiment')}.")
+    warn(*cleared.warnings)
+    return 0 if len(cleared.ids) == len(choice) else 1

@@ -1,0 +1,21 @@
+"""Run, on this machine, experiments that wait for a local worker.
+
+Usage:
+  seml-like <collection> launch-worker [options]
+
+Options:
+  -n, --num-experiments=<n>     Stop after this many; 0 is all [default: 0].
+  {filters}
+  {worker}
+
+Example:
+  seml-like mnist start --local --no-worker launch-worker --worker-gpus 0
+"""
+
+from seml_like.cli.arguments import Arguments
+from seml_like.cli.local_run import run_worker, worker_options
+from seml_like.cli.session import Session
+
+
+def run(args: Arguments, session: Session) -> int:
+    return run_worker(session, args.selection(), worker_options(args))

@@ -1,0 +1,65 @@
+"""`start --local` and `launch-worker` on the command line."""
+
+from contextlib import nullcontext
+
+from seml_like.cli.arguments import Arguments
+from seml_like.cli.launch_view import report_start
+from seml_like.cli.output import progress_bar, say, warn
+from seml_like.cli.session import Session
+from seml_like.model.documents import Document
+from seml_like.model.states import State
+from seml_like.model.units import counted
+from seml_like.operations.launching import withdraw
+from seml_like.operations.worker import WorkerOptions, enqueue, work
+from seml_like.store.tallies import ids_by_state
+
+
+def worker_options(args: Arguments) -> WorkerOptions:
+    environment = {name: str(value) for name, value in args.mapping("--worker-env").items()}
+    if args["--worker-gpus"] is not None:
+        environment["CUDA_VISIBLE_DEVICES"] = args["--worker-gpus"]
+    if cpus := args.integer("--worker-cpus", least=1):
+        environment["OMP_NUM_THREADS"] = str(cpus)
+    debugger = "post-mortem" if args["--post-mortem"] else None
+    return WorkerOptions(
+        workers=1 if debugger else args.integer("--workers", least=1) or 1,
+        limit=args.integer("--num-experiments") or 0,
+        steal=args["--steal-slurm"],
+        echo=args["--output-to-console"],
+        file_output=not args["--no-file-output"],
+        debugger=debugger,
+        environment=environment,
+    )
+
+
+def start_locally(args: Arguments, session: Session, selection: Document, limit: int) -> int:
+    options = worker_options(args)
+    started, launches = enqueue(session.collection, session.settings, selection, limit)
+    if started.deferred:
+        report_start(started)
+    if args["--no-worker"]:
+        say(f"{counted(len(started.ids), 'experiment')} now wait for `launch-worker`.")
+        return 0
+    try:
+        return run_worker(session, selection, options)
+    except BaseException:
+        for launch in launches:
+            withdraw(session.collection, launch)
+        raise
+
+
+def run_worker(session: Session, selection: Document, options: WorkerOptions) -> int:
+    """A script that fails is not a failure of the command: `status` tells of it."""
+    shares_terminal = options.echo or options.debugger or not options.file_output
+    with nullcontext(lambda *_: None) if shares_terminal else progress_bar() as progress:
+        worked = work(
+            session.collection, session.settings, selection, options, lambda *counts: progress("Running", *counts)
+        )
+    warn(*dict.fromkeys(worked.warnings))
+    states = ids_by_state(session.collection, {"_id": {"$in": worked.ids}})
+    ends = ", ".join(f"{len(tally.ids)} {state}" for state, tally in states.items())
+    hint = f" `seml-like {session.collection_name} why` tells why." if set(states) - {State.COMPLETED} else ""
+    say(f"Ran {counted(len(worked.ids), 'experiment')}: {ends}.{hint}" if worked.ids else "No experiments to run.")
+    if worked.interrupted:
+        raise KeyboardInterrupt
+    return 0

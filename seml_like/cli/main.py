@@ -1,0 +1,103 @@
+"""The entry point, and the one place where errors are printed."""
+
+import gc
+import io
+import logging
+import os
+import signal
+import sys
+import traceback
+from typing import NoReturn
+
+from seml_like import __version__
+from seml_like.cli.output import say, show
+from seml_like.model.errors import SemlLikeError
+
+_OVERVIEW = """\
+Stage sweeps in MongoDB, run them on a cluster, and query the results.
+
+Usage:
+  seml-like <collection> <command> [options] [<command> [options]]...
+  seml-like <command> [options]
+
+Options, anywhere on the line:
+  --cluster=<name>  Use this entry of CLUSTERS in the settings.
+  -v, --verbose     Show debug messages, and the traceback of an error.
+  -V, --version     Show the version.
+  -h, --help        Show this help, or a command's."""
+
+
+def run() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # The default collects after every 700 objects, which costs a tenth of start-up and a third of a large `add`.
+    gc.set_threshold(100_000)
+    exit_code = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(exit_code)
+
+
+def main(argv: list[str]) -> int:
+    try:
+        return _run_chain(argv)
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        if logging.getLogger("seml_like").isEnabledFor(logging.DEBUG):
+            traceback.print_exc()
+        if isinstance(error, SemlLikeError | OSError):
+            say(f"Error: {error}")
+        else:
+            say(f"Error: unexpected {type(error).__name__}: {error}. Run again with --verbose for the traceback.")
+        return error.exit_code if isinstance(error, SemlLikeError) else 1
+
+
+def _run_chain(argv: list[str]) -> int:
+    from seml_like.cli.chain import parse_command_line
+    from seml_like.cli.grammar import grammar_of
+    from seml_like.cli.registry import load_command
+    from seml_like.cli.session import Session
+    from seml_like.store.connection import database_errors
+
+    line = parse_command_line(argv)
+    if line.version or line.help:
+        show(__version__ if line.version else grammar_of(line.help_topic).help if line.help_topic else _overview())
+        return 0
+    _log_to_stderr(line.verbose)
+    session = Session(line.collection or "", line.cluster, line.verbose, [command for command, _ in line.chain])
+    exit_code = 0
+    with database_errors():
+        for command, arguments in line.chain:
+            del session.upcoming[0]
+            # An error stops the chain. A command that only reports bad news lets `status` or `results` follow.
+            exit_code = load_command(command).run(arguments, session) or exit_code
+    return exit_code
+
+
+def _overview() -> str:
+    from seml_like.cli.grammar import grammar_of
+    from seml_like.cli.registry import COLLECTION_COMMANDS, GENERAL
+
+    sections = [
+        f"{title}:\n" + "\n".join(f"  {name:<20}{grammar_of(name).summary}" for name in names)
+        for title, names in {**COLLECTION_COMMANDS, "Without a collection": GENERAL}.items()
+    ]
+    return "\n\n".join([_OVERVIEW, *sections, "Example:\n  seml-like mnist add sweep.yaml start status"])
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def _log_to_stderr(verbose: bool) -> None:
+    logger = logging.getLogger("seml_like")
+    logger.setLevel(logging.DEBUG if verbose else logging.INFO)
+    logger.handlers = [_Messages()]
+    logger.propagate = False

@@ -1,0 +1,124 @@
+"""Printing and prompts. Reports go to stdout; messages and progress go to stderr."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from seml_like.model.errors import SemlLikeError, UsageError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+STATE_STYLES = {
+    "PENDING": "yellow",
+    "RUNNING": "cyan",
+    "COMPLETED": "green",
+    "FAILED": "red",
+    "KILLED": "red",
+    "INTERRUPTED": "magenta",
+}
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WIDTH_WITHOUT_TERMINAL = 10_000
+
+
+def plain(text: object) -> str:
+    """Stored text must not be able to drive the terminal."""
+    return _CONTROL.sub("", str(text))
+
+
+def show(text: str = "") -> None:
+    print(plain(text), flush=True)
+
+
+def say(message: str) -> None:
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+def warn(*messages: str) -> None:
+    for message in messages:
+        say(f"Warning: {message}")
+
+
+def print_json(value: Any) -> None:
+    """Strict JSON: NaN and infinity become null, and dates become ISO 8601 text in UTC."""
+    print(json.dumps(_as_json(value), indent=2, default=str))
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _as_json(inner) for key, inner in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_as_json(inner) for inner in value]
+    if isinstance(value, datetime):
+        return value.isoformat() + ("Z" if value.tzinfo is None else "")
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _WIDTH_WITHOUT_TERMINAL
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+
+def make_table(columns: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> "Table":
+    """`right` names the columns that hold numbers. None is an empty cell."""
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for column in columns:
+        table.add_column(Text(plain(column)), justify="right" if column in right else "left", overflow="fold")
+    for row in rows:
+        cells = ("" if cell is None else plain(cell) for cell in row)
+        table.add_row(*(Text(cell, style=STATE_STYLES.get(cell, "")) for cell in cells))
+    return table
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
+    screen = console()
+    with screen.capture() as captured:
+        screen.print(make_table(columns, rows, right))
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Yields `report(what, done, total)`. Without a terminal, a long job prints a line for each tenth."""
+    if not sys.stderr.isatty():
+        yield _progress_lines()
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", visible=False)
+        yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total, visible=True)
+
+
+def _progress_lines(least_total: int = 20_000) -> Callable[[str, int, int], None]:
+    shown: set[tuple[str, int]] = set()
+
+    def report(what: str, done: int, total: int) -> None:
+        if total >= least_total and (tenth := (what, done * 10 // total)) not in shown:
+            shown.add(tenth)
+            say(f"{what}: {done:,} of {total:,}")
+
+    return report
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Returns only if the user agrees."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise UsageError(f"{question} There is no terminal to ask on; add -y to confirm.")
+    print(f"{plain(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise SemlLikeError("Not confirmed; nothing was changed.")

@@ -1,0 +1,18 @@
+"""Which commands there are. A command's module is imported only when it is used."""
+
+from importlib import import_module
+from types import ModuleType
+
+COLLECTION_COMMANDS = {
+    "Run": ("add", "start", "watch", "retry", "launch-worker", "cancel", "hold", "release"),
+    "Follow": ("status", "why", "detect-killed", "print-output", "print-fail-trace"),
+    "Analyse": ("results", "diff", "usage", "report", "print-experiment", "print-command", "detect-duplicates"),
+    "Change": ("reset", "delete", "description", "reload-sources", "download-sources", "update-working-dir"),
+}
+ABOUT_A_COLLECTION = tuple(name for names in COLLECTION_COMMANDS.values() for name in names)
+GENERAL = ("list", "queue", "configure", "doctor", "db", "drop", "clean-db", "project", "start-jupyter", "completion")
+COMMANDS = ABOUT_A_COLLECTION + GENERAL
+
+
+def load_command(name: str) -> ModuleType:
+    return import_module(f"seml_like.cli.commands.{name.replace('-', '_')}")

@@ -1,0 +1,30 @@
+"""What the commands of one command line share. Each part is set up when first used."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from seml_like.model.settings import Settings
+from seml_like.settings.load import load_settings
+from seml_like.store.collections import open_collection
+from seml_like.store.connection import Collection, Database, connect
+
+
+@dataclass
+class Session:
+    collection_name: str = ""  # empty for the commands that are about no one collection
+    cluster: str | None = None
+    verbose: bool = False
+    upcoming: list[str] = field(default_factory=list)  # the commands after the current one
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(self.cluster)
+
+    @cached_property
+    def database(self) -> Database:
+        return connect(self.settings)
+
+    @cached_property
+    def collection(self) -> Collection:
+        """It must exist."""
+        return open_collection(self.database, self.collection_name)

@@ -1,0 +1,171 @@
+"""What the events of a journal mean for the experiment's document."""
+
+from collections.abc import Sequence
+
+from seml_like.model import transitions
+from seml_like.model.documents import REQUEUED, Document, last_attempt, to_date, to_seconds
+from seml_like.model.exits import mentions_gpu_out_of_memory, outcome_of_exit
+from seml_like.model.outcome import ExitRecord, Outcome
+from seml_like.model.states import IN_FLIGHT, Cause, State
+from seml_like.model.transitions import Change, Move, attempt_fields
+
+LAST_WORDS = ("completed", "failed", "interrupted", "rescheduled")
+_MOST_NOTES = 50
+# An exit record that shows only a signal says less than a scheduler that named one of these.
+_SHARPER_THAN_A_SIGNAL = (Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.OUT_OF_MEMORY, Cause.CANCELLED)
+
+
+def absorb(document: Document, events: Sequence[Document], series: Sequence[Document] = ()) -> Change:
+    """Everything but the exit record and the points of metrics. `series` links to the metrics that got points."""
+    change = _sign_of_life(document, events)
+    for event in events:
+        if reader := _READERS.get(event["event"]):
+            reader(change, document, event)
+    _link_metrics(change, document, series)
+    if beats := [event["time"] for event in events if event["event"] in ("claimed", "beat")]:
+        change.set |= _in_both(document, heartbeat=to_date(max(beats)))
+    change.unset += attempt_fields(document, doubt_since=None)
+    return change
+
+
+def conclude(document: Document, event: Document) -> Change:
+    """The exit record. Without a word from the scheduler it may leave the state as it is."""
+    record, attempt, when = ExitRecord.read(event), last_attempt(document), to_date(event["time"])
+    outcome = outcome_of_exit(record, attempt)
+    if outcome is not None and _overrules(outcome, document):
+        change = transitions.end(document, outcome, when)
+    else:
+        change = transitions.amend(document)
+    stored = {name: value for name, value in event.items() if name != "event"}
+    change.set |= attempt_fields(document, exit=stored) | _in_both(document, heartbeat=when)
+    change.set["captured_out"] = record.output
+    if record.stack or (outcome and outcome.state is not State.COMPLETED and not attempt.get("ending")):
+        change.set["fail_trace"] = (record.stack or record.output).splitlines(keepends=True)
+    return change
+
+
+def exit_record_of(attempt: Document) -> ExitRecord | None:
+    return ExitRecord.read(attempt["exit"]) if "exit" in attempt else None
+
+
+def _overrules(outcome: Outcome, document: Document) -> bool:
+    if document["status"] in IN_FLIGHT:
+        return True
+    if document["status"] not in (State.FAILED, State.KILLED):
+        return False
+    return outcome.cause is not Cause.SIGNAL or document["outcome"]["cause"] not in _SHARPER_THAN_A_SIGNAL
+
+
+def _sign_of_life(document: Document, events: Sequence[Document]) -> Change:
+    attempt = last_attempt(document)
+    kinds = {event["event"] for event in events}
+    if document["status"] == State.PENDING and attempt["state"] != REQUEUED and "claimed" in kinds:
+        change = transitions.move(document, Move.BEGIN, State.RUNNING)
+        change.set |= attempt_fields(document, state=State.RUNNING.value)
+        return change
+    if document["status"] in (State.FAILED, State.KILLED) and attempt["state"] != REQUEUED:
+        given_up_at = to_seconds(document["stop_time"])
+        if "claimed" in kinds or any(event["event"] == "beat" and event["time"] > given_up_at + 1 for event in events):
+            return transitions.revive(document, State.RUNNING)
+    return transitions.amend(document)
+
+
+def _in_both(document: Document, **values: object) -> Document:
+    """Sacred's readers look at the top of the document; the history needs the same in the attempt."""
+    return {**values, **attempt_fields(document, **values)}
+
+
+def _claimed(change: Change, document: Document, event: Document) -> None:
+    change.set |= _in_both(document, start_time=to_date(event["time"]))
+    change.set |= attempt_fields(
+        document, **{name: event[name] for name in ("job", "node", "output_file", "log_offset")}
+    )
+    change.set |= attempt_fields(document, **{f"jobs.{event['job']}.id": event["job_id"]})
+    change.set["seml.output_file"] = event["output_file"]
+    if event["log_file"]:
+        execution = {"array_id": int(event["job_id"]), "task_id": event["task"], "slurm_output_file": event["log_file"]}
+        change.set |= {f"execution.{name}": value for name, value in execution.items()}
+
+
+def _started(change: Change, document: Document, event: Document) -> None:
+    change.set |= {name: event.get(name) for name in ("command", "host", "meta")}
+    change.set["experiment"] = {**event.get("experiment", {}), "sources": last_attempt(document)["source_files"]}
+    change.set |= {"format": "MongoObserver-0.7.0", **attempt_fields(document, script_started=True)}
+
+
+def _progress(change: Change, document: Document, event: Document) -> None:
+    earlier = change.set.get("progress") or document.get("progress")
+    now = {"step": event["step"], "total": event["total"], "time": to_date(event["time"])}
+    change.set["progress"] = (earlier or {"first_step": now["step"], "first_time": now["time"]}) | now
+
+
+def _info(change: Change, document: Document, event: Document) -> None:
+    change.set["info"] = event["value"]
+    change.set |= attempt_fields(document, own_info_metrics="metrics" in event["value"])
+
+
+def _artifact(change: Change, document: Document, event: Document) -> None:
+    change.append.setdefault("artifacts", []).append({"name": event["name"], "file_id": event["file_id"]})
+
+
+def _resource(change: Change, document: Document, event: Document) -> None:
+    change.append.setdefault("resources", []).append([event["path"], event["md5"]])
+
+
+def _checkpoint(change: Change, document: Document, event: Document) -> None:
+    change.set |= attempt_fields(document, checkpoint_step=event["step"])
+
+
+def _note(change: Change, document: Document, event: Document) -> None:
+    (path,) = attempt_fields(document, notes=None)
+    notes = change.set.get(path) or last_attempt(document).get("notes", [])
+    change.set[path] = [*notes, event["text"]][-_MOST_NOTES:]
+
+
+def _last_word(change: Change, document: Document, event: Document) -> None:
+    (path,) = attempt_fields(document, ending=None)
+    earlier = change.set.get(path) or last_attempt(document).get("ending") or {}
+    if earlier.get("event") == "completed" and event["event"] != "completed":
+        _note(change, document, {"text": f"after its result was stored, the script ended: {event.get('error', '')}"})
+        return
+    ending = {"event": event["event"]}
+    if event["event"] == "completed":
+        change.set["result"] = event["value"]
+    elif event["event"] == "failed":
+        trace = [line[:10_000] for line in event["trace"][-200:]]
+        change.set |= {"fail_trace": trace, "result": None}
+        gpu = mentions_gpu_out_of_memory("".join([event["error"], *trace]))
+        ending |= {"error": event["error"][:1000], "gpu": gpu}
+    elif event["event"] == "rescheduled":
+        change.set["reschedule_config_update"] = event["config_update"]
+    if event.get("stats"):
+        change.set["stats"] = event["stats"]
+    change.set[path] = ending
+
+
+def _link_metrics(change: Change, document: Document, series: Sequence[Document]) -> None:
+    """Keeps Sacred's `info.metrics`, unless the script uses that key itself."""
+    attempt = last_attempt(document)
+    links = list(attempt.get("series", []))
+    new = [link for link in series if link not in links]
+    if new:
+        links += new
+        change.set |= attempt_fields(document, series=links)
+    if "info" in change.set:
+        if links:
+            change.set["info"] = {"metrics": links} | change.set["info"]
+    elif new and not attempt.get("own_info_metrics"):
+        change.set["info.metrics"] = links
+
+
+_READERS = {
+    "claimed": _claimed,
+    "started": _started,
+    "progress": _progress,
+    "info": _info,
+    "artifact": _artifact,
+    "resource": _resource,
+    "checkpoint": _checkpoint,
+    "note": _note,
+    **dict.fromkeys(LAST_WORDS, _last_word),
+}

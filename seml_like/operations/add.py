@@ -1,0 +1,176 @@
+"""`add`: from sweep files to STAGED experiments. Every file is checked before anything is stored."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from seml_like.model.documents import SCHEMA, Document, new_lineage, to_date
+from seml_like.model.errors import ConfigError
+from seml_like.model.options import resolve_alternative
+from seml_like.model.settings import Settings
+from seml_like.model.states import State
+from seml_like.operations.environment import save_environment
+from seml_like.operations.freezing import Snapshot, git_state, take_snapshot
+from seml_like.operations.resolve import resolve_configs
+from seml_like.store import adding
+from seml_like.store.collections import prepare_collection, reserve_ids
+from seml_like.store.connection import Collection
+from seml_like.store.experiments import chunks
+from seml_like.sweep.identity import config_hash, stored_identity
+from seml_like.sweep.interpolation import interpolate, mentions_references
+from seml_like.sweep.load import Sweep, load_sweep
+from seml_like.values.encode import encode
+
+# The resolved and the unresolved config share a document's 16 MB with the result and `info`.
+_LARGEST_CONFIG_BYTES = 2**20
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class AddOptions:
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    description: str | None = None
+    resolve_description: bool = True
+    check: bool = True
+    freeze: bool = True
+    force: bool = False
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A sweep file that has passed every check."""
+
+    sweep: Sweep
+    shared: Document  # the fields that all its documents have in common
+    resolved: list[Document]
+    snapshot: Snapshot | None
+    options: AddOptions
+
+
+@dataclass(frozen=True)
+class Added:
+    path: str
+    configs: list[Document]  # those that are new
+    duplicates: int
+    batch_id: int | None = None
+    ids: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    config: Document
+    unresolved: Document
+    description: str | None
+    identity: str
+
+
+def draft(path: str, settings: Settings, options: AddOptions, progress: Progress) -> Draft:
+    sweep = load_sweep(path, options.overrides)
+    seml = dict(sweep.seml)
+    if not (seml.get("container") or seml.get("conda_environment")):
+        seml.setdefault("python", sys.executable)
+    if options.description is not None:
+        seml["description"] = options.description
+    where = "slurm"
+    try:
+        slurm = [resolve_alternative(alternative, settings) for alternative in sweep.slurm]
+        where = "seml.executable"
+        resolution = resolve_configs(
+            seml,
+            settings,
+            sweep.configs,
+            check=options.check,
+            progress=lambda done: progress("Resolving configs", done, len(sweep.configs)),
+        )
+    except ConfigError as error:
+        raise ConfigError(f"{sweep.where(getattr(error, 'parameter', None) or where)}: {error}") from error
+    snapshot = take_snapshot(seml, resolution.sources) if options.freeze else None
+    seml |= snapshot.fields() if snapshot else {"use_uploaded_sources": False}
+    shared = {"schema": SCHEMA, "seml": seml, "slurm": slurm, "git": git_state(seml["working_dir"])}
+    return Draft(sweep, shared, resolution.configs, snapshot, options)
+
+
+def add(collection: Collection, drafts: Sequence[Draft], progress: Progress) -> Iterator[Added]:
+    first_batch = adding.likely_next_batch(collection)
+    checked = [_candidates(one, first_batch + index) for index, one in enumerate(drafts)]
+    taken = {
+        document["config_hash"] if "schema" in document else stored_identity(document)
+        for document in adding.without_identity(collection)
+        if "config" in document
+    }
+    for index, (one, candidates) in enumerate(zip(drafts, checked, strict=True)):
+        new = _new(collection, one, candidates, taken)
+        if one.options.dry_run or not new:
+            taken.update(candidate.identity for candidate in new)
+            yield Added(str(one.sweep.path), [candidate.config for candidate in new], len(candidates) - len(new))
+            continue
+        prepare_collection(collection)
+        batch_id = reserve_ids(collection, "batch", 1)
+        if batch_id != first_batch + index:  # a config may refer to ${batch_id}
+            new = _new(collection, one, _candidates(one, batch_id), taken)
+        ids = _store(collection, one, new, batch_id, progress)
+        configs = [candidate.config for candidate in new]
+        yield Added(str(one.sweep.path), configs, len(candidates) - len(ids), batch_id, ids)
+
+
+def _candidates(one: Draft, batch_id: int) -> list[_Candidate]:
+    seml = {name: value for name, value in one.shared["seml"].items() if name != "source_files"}
+    description = seml.get("description") if one.options.resolve_description else seml.pop("description", None)
+    described_by_config = mentions_references(seml.get("description"))
+    candidates = []
+    for config, unresolved in zip(one.resolved, one.sweep.configs, strict=True):
+        size = adding.stored_size(config)
+        if described_by_config or mentions_references(config):
+            try:
+                record = interpolate({"config": config, "seml": seml, "batch_id": batch_id, "git": one.shared["git"]})
+            except ConfigError as error:
+                raise ConfigError(f"{one.sweep.where(getattr(error, 'parameter', None) or 'seml')}: {error}") from error
+            config, description = record["config"], record["seml"].get("description", description)
+            size = adding.stored_size(config)
+        if size is None or size > _LARGEST_CONFIG_BYTES:
+            raise ConfigError(
+                f"{one.sweep.path}: a config is over 1 MiB, or holds a value that MongoDB cannot. "
+                "Put large data in a file, and pass its path."
+            )
+        storable = unresolved if adding.stored_size(unresolved) else encode(unresolved)
+        candidates.append(_Candidate(config, storable, description, config_hash(config)))
+    return candidates
+
+
+def _new(collection: Collection, one: Draft, candidates: list[_Candidate], taken: set[str]) -> list[_Candidate]:
+    if one.options.force:
+        return candidates
+    distinct = {candidate.identity: candidate for candidate in candidates}
+    known = adding.known_identities(collection, distinct)
+    return [candidate for identity, candidate in distinct.items() if identity not in known and identity not in taken]
+
+
+def _store(collection: Collection, one: Draft, new: list[_Candidate], batch_id: int, progress: Progress) -> list[int]:
+    # Sources and environment go first, so that every document that a kill leaves behind can be started.
+    if one.snapshot:
+        one.snapshot.store(collection.database)
+    seml = one.shared["seml"] | {"environment_file": save_environment()}
+    shared = one.shared | {"batch_id": batch_id, "status": State.STAGED.value, "add_time": to_date(time.time())}
+    shared |= {"info": {}, "artifacts": [], "attempts": []}
+    documents = (
+        {
+            "_id": experiment_id,
+            **shared,
+            "seml": seml if candidate.description is None else seml | {"description": candidate.description},
+            "config": candidate.config,
+            "config_unresolved": candidate.unresolved,
+            "config_hash": candidate.identity,
+            "lineage": new_lineage(),
+            **({} if one.options.force else {"identity": candidate.identity}),
+        }
+        for experiment_id, candidate in enumerate(new, reserve_ids(collection, "experiment", len(new)))
+    )
+    ids: list[int] = []
+    for chunk in chunks(documents, 2000):
+        ids += adding.insert(collection, chunk)
+        progress("Storing experiments", len(ids), len(new))
+    return ids

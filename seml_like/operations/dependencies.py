@@ -1,0 +1,38 @@
+"""`seml.after`: a batch that starts only once others have completed."""
+
+from dataclasses import dataclass
+
+from seml_like.model.documents import Document
+from seml_like.model.states import UNSUCCESSFUL, State
+from seml_like.model.units import id_ranges
+from seml_like.store.connection import Collection
+from seml_like.store.ingest import catch_up
+from seml_like.store.tallies import ids_by_state
+
+
+@dataclass(frozen=True)
+class Blocker:
+    text: str
+    stuck: bool  # waiting alone will not clear it
+
+
+def find_blocker(collection: Collection, after: Document | None) -> Blocker | None:
+    if not after:
+        return None
+    other = collection.database[after.get("collection") or collection.name]
+    catch_up(other)
+    blockers = [blocker for batch in after["batches"] if (blocker := _blocker(other, batch, other != collection))]
+    return max(blockers, key=lambda blocker: blocker.stuck, default=None)
+
+
+def _blocker(collection: Collection, batch: int, elsewhere: bool) -> Blocker | None:
+    name = f"batch {batch}" + (f" of {collection.name}" if elsewhere else "")
+    ids = ids_by_state(collection, {"batch_id": batch})
+    if not ids:
+        return Blocker(f"{name}, which does not exist", stuck=True)
+    if failed := [f"{id_ranges(ids[state].ids)} {state}" for state in UNSUCCESSFUL if state in ids]:
+        return Blocker(f"{name}, which cannot complete: {'; '.join(failed)}. Retry or delete those", stuck=True)
+    never_started = {"batch_id": batch, "status": State.STAGED.value, "deferred": {"$exists": False}}
+    if collection.find_one(never_started, {"_id": 1}):
+        return Blocker(f"{name}, which has experiments that were never started", stuck=True)
+    return None if set(ids) == {State.COMPLETED} else Blocker(f"{name} to complete", stuck=False)

@@ -1,0 +1,186 @@
+"""What a launch needs whether a scheduler or a local worker runs it: the code, the environment and the intent."""
+
+import os
+import pwd
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from seml_like.journal.folder import RunFolder, as_file_name, work_area
+from seml_like.journal.plan import Entry, Plan, node_settings
+from seml_like.model import transitions
+from seml_like.model.documents import Document, last_attempt, to_date
+from seml_like.model.errors import SemlLikeError
+from seml_like.model.settings import Settings
+from seml_like.model.states import State, stored_names
+from seml_like.model.transitions import Change, amend, attempt_fields
+from seml_like.operations.dependencies import find_blocker
+from seml_like.operations.environment import replay_environment
+from seml_like.operations.thawing import thaw
+from seml_like.store.collections import prepare_collection
+from seml_like.store.connection import Collection
+from seml_like.store.experiments import STATE_FIELDS, apply_all, both, read_states, server_time
+from seml_like.store.flights import staged_groups
+from seml_like.store.ingest import release_folder
+from seml_like.sweep.nesting import merge_dicts
+
+STAGED: Document = {"status": {"$in": stored_names(State.STAGED)}}
+ENTRY_FIELDS = ("config", "config_unresolved", "reschedule_config_update")
+# What the runner reads of the `seml` block. The rest stays out of the run folder: seml kept secrets in it.
+_PLANNED = ("executable", "working_dir", "output_dir", "python", "conda_environment", "container", "stall_timeout")
+
+
+@dataclass
+class Started:
+    """What became of the experiments that a `start` took up."""
+
+    ids: list[int] = field(default_factory=list)
+    jobs: list[tuple[str, int]] = field(default_factory=list)  # the id of each array, and its number of tasks
+    deferred: dict[str, list[int]] = field(default_factory=dict)  # by what they wait for; `watch` submits them
+    over_quota: bool = False
+    refused: dict[str, list[int]] = field(default_factory=dict)  # by the scheduler's words
+    unsure: dict[str, list[int]] = field(default_factory=dict)  # a later look adopts or withdraws them
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Group:
+    """STAGED experiments with the same code, interpreter and resources."""
+
+    ids: list[int]
+    seml: Document
+    slurm: list[Document]
+    commit: str | None
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The experiments whose intent this command recorded, in the order of their positions."""
+
+    name: str
+    folder: RunFolder
+    documents: list[Document]
+
+    @property
+    def ids(self) -> list[int]:
+        return [document["_id"] for document in self.documents]
+
+
+def user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())
+
+
+def ready_groups(collection: Collection, selection: Document, limit: int, started: Started) -> Iterator[Group]:
+    """Leaves out, and marks for `watch`, those that wait for another batch."""
+    groups = staged_groups(collection, both(selection, STAGED), limit)
+    if groups:
+        prepare_collection(collection)
+    for found in groups:
+        if blocker := find_blocker(collection, found["seml"].get("after")):
+            defer(collection, found["ids"], "dependency")
+            started.deferred.setdefault(blocker.text, []).extend(found["ids"])
+        else:
+            yield Group(found["ids"], found["seml"], found["slurm"], (found.get("git") or {}).get("commit"))
+
+
+def defer(collection: Collection, ids: Sequence[int], reason: str, refusal: str | None = None) -> None:
+    fields = {"deferred": reason} | ({"refusal": refusal} if refusal else {})
+    collection.update_many(both({"_id": {"$in": list(ids)}}, STAGED), {"$set": fields})
+
+
+def job_stem(collection: Collection, seml: Document) -> str:
+    return as_file_name(seml.get("name") or collection.name)
+
+
+def prepare(collection: Collection, settings: Settings, seml: Document, warnings: list[str]) -> tuple[Plan, Document]:
+    """Puts the code on disk, and returns a plan with no jobs yet and the environment to run in."""
+    python = "" if seml.get("container") else seml.get("python") or ""
+    if not os.path.isdir(seml["working_dir"]):
+        raise SemlLikeError(f"The project folder {seml['working_dir']} is not here. If it moved: `update-working-dir`.")
+    if os.path.isabs(python) and not os.access(python, os.X_OK):
+        raise SemlLikeError(f"The interpreter {python} is not here. `reload-sources` records the present one.")
+    area = work_area(seml["output_dir"])
+    try:
+        area.mkdir(parents=True, exist_ok=True)
+        if not (area / ".gitignore").exists():
+            (area / ".gitignore").write_text("*\n")
+        source_dir = thaw(collection.database, seml)
+    except OSError as error:
+        raise SemlLikeError(f"Cannot write to seml.output_dir ({error}). Make room, or choose another.") from error
+    planned = {name: seml[name] for name in _PLANNED if name in seml}
+    return Plan(collection.name, planned, source_dir, node_settings(settings)), replay_environment(seml, warnings)
+
+
+def entry_of(document: Document) -> Entry:
+    config = merge_dicts(document["config"], document.get("reschedule_config_update") or {})
+    number = last_attempt(document)["number"]
+    return Entry(document["_id"], number, document["lineage"], config, document.get("config_unresolved") or {})
+
+
+def new_launch_name() -> str:
+    return secrets.token_hex(6)
+
+
+def record_intent(
+    collection: Collection, group: Group, ids: Sequence[int], attempt: Document, slurm: list[Document]
+) -> Launch:
+    """Takes those of `ids` that no other command takes first. `attempt` has the launch's name and its jobs."""
+    folder = RunFolder.of_launch(group.seml["output_dir"], attempt["launch"])
+    folder.create()
+    attempt = attempt | {
+        "folder": str(folder.path),
+        "owner": user_name(),
+        "submit_time": to_date(server_time(collection)),
+        "code": group.seml.get("code"),
+        "source_files": group.seml.get("source_files") or [],
+        "commit": group.commit,
+    }
+    unchanged = {f"slurm.{index}.sbatch_options": entry["sbatch_options"] for index, entry in enumerate(group.slurm)}
+    query = both({"_id": {"$in": list(ids)}, "seml.code": group.seml.get("code")}, unchanged, STAGED)
+    documents = list(collection.find(query, STATE_FIELDS | dict.fromkeys(ENTRY_FIELDS, 1), sort=[("_id", 1)]))
+    changes = [
+        _intent(document, attempt | {"position": position}, slurm) for position, document in enumerate(documents)
+    ]
+    if apply_all(collection, changes) < len(changes):
+        documents = _close_ranks(collection, [document["_id"] for document in documents], attempt["launch"])
+    else:
+        for document, change in zip(documents, changes, strict=True):
+            document["attempts"] = [change.set[f"attempts.{last_attempt(document).get('number', 0)}"]]
+            document["config"]["seed"] = last_attempt(document)["seed"]
+    if not documents:
+        folder.remove()
+    return Launch(attempt["launch"], folder, documents)
+
+
+def _intent(document: Document, attempt: Document, slurm: list[Document]) -> Change:
+    # Sacred would draw a new seed for each attempt, and a resumed run would differ from an undisturbed one.
+    seed = document["config"].get("seed")
+    seed = secrets.randbelow(10**9) + 1 if seed is None else seed
+    change = transitions.launch(document, attempt | {"seed": seed})
+    change.set |= {"config.seed": seed, "slurm": slurm, "execution": {"cluster": attempt["cluster"]}}
+    return change
+
+
+def _close_ranks(collection: Collection, ids: list[int], launch: str) -> list[Document]:
+    """Another `start` took some. Renumbers the rest, so that no task of the array is empty."""
+    ours = [found for found in read_states(collection, ids, *ENTRY_FIELDS) if found.get("token") == f"{launch}.0"]
+    moves = (Change(amend(found).expect, attempt_fields(found, position=place)) for place, found in enumerate(ours))
+    apply_all(collection, moves)
+    return ours
+
+
+def withdraw(collection: Collection, launch: Launch, refusal: str | None = None, deferred: str | None = None) -> None:
+    """For a launch that certainly reached no scheduler, and for those of a local one that no worker has taken."""
+
+    def take_back(document: Document) -> Change:
+        change = transitions.withdraw(document, refusal, deferred)
+        if "waits_for_worker" in last_attempt(document):
+            change.expect |= attempt_fields(document, waits_for_worker=True)
+        return change
+
+    pending = (found for found in read_states(collection, launch.ids) if found["status"] == State.PENDING)
+    apply_all(collection, (take_back(found) for found in pending if found["token"] == f"{launch.name}.0"))
+    release_folder(collection, launch.folder)

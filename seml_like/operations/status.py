@@ -1,0 +1,97 @@
+"""Where a collection stands, as data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from seml_like.model.documents import LOCAL, Document, last_attempt, running_job, to_seconds
+from seml_like.model.states import State, read_state
+from seml_like.operations.dependencies import find_blocker
+from seml_like.operations.look import Look
+from seml_like.store.connection import Collection
+from seml_like.store.experiments import find_ids, read_states, server_time
+from seml_like.store.tallies import Tally, failures_by_cause, held_back, ids_by_state
+
+_DEFERRALS = {
+    "quota": "over a submit limit",
+    "retry": "to be retried",
+    "unsent": "its submission never reached the scheduler",
+}
+
+
+@dataclass(frozen=True)
+class Waiting:
+    state: State
+    reason: str
+    stuck: bool  # it will never start unaided
+    ids: list[int]
+
+
+@dataclass(frozen=True)
+class Standing:
+    states: dict[str, Tally]
+    failures: list[Document]  # see `failures_by_cause`
+    waiting: list[Waiting]
+    unconfirmed: list[int]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {state: len(tally.ids) for state, tally in self.states.items()}
+
+    @property
+    def causes(self) -> dict[str, int]:
+        causes: dict[str, int] = {}
+        for failure in self.failures:
+            causes[failure["cause"]] = causes.get(failure["cause"], 0) + len(failure["ids"])
+        return causes
+
+
+def standing(collection: Collection, selection: Document, seen: Look) -> Standing:
+    states = ids_by_state(collection, selection)
+    pending, running = (set(states.get(state, Tally()).ids) for state in (State.PENDING, State.RUNNING))
+    waiting = [
+        Waiting(State.PENDING, reason, stuck, sorted(chosen))
+        for (reason, stuck), ids in seen.waiting.items()
+        if (chosen := pending.intersection(ids))
+    ]
+    if State.STAGED in states:
+        waiting += [_held_back(collection, group) for group in held_back(collection, selection)]
+    unconfirmed = [one for one in seen.unconfirmed if one in pending or one in running]
+    return Standing(states, failures_by_cause(collection, selection), waiting, unconfirmed)
+
+
+def _held_back(collection: Collection, group: Document) -> Waiting:
+    if group.get("deferred") == "dependency" and (blocker := find_blocker(collection, group.get("after"))):
+        return Waiting(State.STAGED, f"waits for {blocker.text}", blocker.stuck, group["ids"])
+    if "deferred" not in group:
+        return Waiting(State.STAGED, f"refused: {group['refusal']}", True, group["ids"])
+    reason = _DEFERRALS.get(group["deferred"], "ready")
+    return Waiting(State.STAGED, f"{reason}; `watch` or `start` submits it", False, group["ids"])
+
+
+def each_experiment(collection: Collection, selection: Document) -> Iterator[Document]:
+    now = server_time(collection)
+    for document in read_states(collection, find_ids(collection, selection), "batch_id", "heartbeat", "host.hostname"):
+        state, progress = read_state(document["status"]), document.get("progress") or {}
+        attempt = last_attempt(document) if "token" in document else {}
+        beat = document.get("heartbeat") if state is State.RUNNING else None
+        yield {
+            "id": document["_id"],
+            "batch_id": document.get("batch_id"),
+            "state": str(state or document["status"]),
+            "cause": (document.get("outcome") or {}).get("cause"),
+            "step": progress.get("step"),
+            "total": progress.get("total"),
+            "eta_seconds": seconds_left(progress, now) if state is State.RUNNING else None,
+            "node": attempt.get("node") or document.get("host", {}).get("hostname"),
+            "job_id": running_job(attempt).get("id") if attempt.get("scheduler") != LOCAL else None,
+            "attempt": last_attempt(document).get("number"),
+            "heartbeat_age_seconds": beat and max(0.0, now - to_seconds(beat)),
+        }
+
+
+def seconds_left(progress: Document, now: float) -> float | None:
+    """At the pace of this attempt so far. None until two steps have been reported."""
+    if not progress.get("total") or progress["step"] <= progress["first_step"]:
+        return None
+    pace = (progress["time"] - progress["first_time"]).total_seconds() / (progress["step"] - progress["first_step"])
+    return float(max(0.0, pace * (progress["total"] - progress["step"]) - max(0.0, now - to_seconds(progress["time"]))))

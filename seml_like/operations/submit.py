@@ -1,0 +1,191 @@
+"""`start` on a scheduler. The intent is recorded first, so a job can be found again whatever happens to us."""
+
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from seml_like.journal.plan import Plan, write_plan, write_submitted
+from seml_like.model.attempts import jobs_of, script_path
+from seml_like.model.documents import Document, last_attempt
+from seml_like.model.errors import SemlLikeError
+from seml_like.model.options import change_options, resolve_alternative
+from seml_like.model.settings import Options, Settings
+from seml_like.operations.launching import (
+    Group,
+    Launch,
+    Started,
+    defer,
+    entry_of,
+    job_stem,
+    new_launch_name,
+    prepare,
+    ready_groups,
+    record_intent,
+    withdraw,
+)
+from seml_like.runner.job_script import job_script
+from seml_like.schedulers.base import Accepted, ArrayRequest, Refused, Scheduler, Unsure
+from seml_like.schedulers.local import local_site, own_job_id
+from seml_like.schedulers.registry import get_scheduler
+from seml_like.store.connection import Collection, job_credentials
+from seml_like.store.flights import record_job
+
+# Keeps the documents of one launch, which are read together, to a few megabytes.
+_LARGEST_LAUNCH = 10_000
+
+
+def submit(
+    collection: Collection, settings: Settings, selection: Document, limit: int = 0, changes: Options | None = None
+) -> Started:
+    """Submits the STAGED experiments of the selection. `changes` are sbatch options that override the sweep's."""
+    started = Started()
+    scheduler = get_scheduler(settings)
+    # Everything that can be checked is checked before the first array goes out.
+    submissions = [
+        _Submission(collection, settings, scheduler, group, changes or {}, started)
+        for group in ready_groups(collection, selection, limit, started)
+    ]
+    for submission in submissions:
+        submission.send_all()
+    return started
+
+
+class _Submission:
+    """One group of experiments on its way to the scheduler."""
+
+    def __init__(
+        self,
+        collection: Collection,
+        settings: Settings,
+        scheduler: Scheduler,
+        group: Group,
+        changes: Options,
+        started: Started,
+    ) -> None:
+        self.collection, self.settings, self.scheduler = collection, settings, scheduler
+        self.group, self.started = group, started
+        self.slurm = [change_options(_for_this_cluster(entry, settings), changes) for entry in group.slurm]
+        for entry in self.slurm:
+            scheduler.check(entry["sbatch_options"], self._bsub_options(entry))
+        self.site = scheduler.site()
+        plan, self.environment = prepare(collection, settings, group.seml, started.warnings)
+        self.plan = replace(plan, credentials=job_credentials(settings) if settings.jobs_use_database else None)
+        self.previous_jobs: dict[int, str] = {}
+
+    def send_all(self) -> None:
+        least_per_job = min(entry["experiments_per_job"] for entry in self.slurm)
+        tasks = min(self.scheduler.array_limit(), max(1, _LARGEST_LAUNCH // least_per_job))
+        remaining = self.group.ids
+        while remaining:
+            ids = remaining[: tasks * least_per_job]
+            refusal = self._launch(ids)
+            if refusal is None:
+                remaining = remaining[len(ids) :]
+            elif refusal.quota and len(ids) > least_per_job:
+                tasks = -(-len(ids) // least_per_job) // 2  # the scheduler does not say how many would fit
+            elif refusal.quota:
+                defer(self.collection, remaining, "quota", refusal.message)
+                self.started.deferred.setdefault(f"room under a limit ({refusal.message})", []).extend(remaining)
+                self.started.over_quota = True
+                return
+            else:
+                self.started.refused.setdefault(refusal.message, []).extend(remaining)
+                return
+
+    def _launch(self, ids: list[int]) -> Refused | None:
+        name = new_launch_name()
+        jobs = [self._job(entry, name, index) for index, entry in enumerate(self.slurm)]
+        attempt = {
+            "launch": name,
+            "scheduler": self.scheduler.name,
+            "site": self.site,
+            "cluster": self.site.partition("@")[0],
+            "jobs": jobs,
+            "submitter": {"site": local_site(), "id": own_job_id()},
+        }
+        launch = record_intent(self.collection, self.group, ids, attempt, self.slurm)
+        if not launch.documents:
+            return None
+        try:
+            self._write_files(launch, replace(self.plan, jobs=jobs))
+        except OSError as error:
+            withdraw(self.collection, launch)
+            raise SemlLikeError(f"Cannot write the run folder ({error}). The experiments stay STAGED.") from error
+        replies = [self._send(launch, index, job) for index, job in enumerate(jobs)]
+        refusals = [reply for reply in replies if isinstance(reply, Refused)]
+        if len(refusals) == len(replies):
+            refusal = max(refusals, key=lambda one: one.quota)
+            withdraw(self.collection, launch, refusal.message, "quota" if refusal.quota else None)
+            return refusal
+        self._record(launch, replies)
+        return None
+
+    def _job(self, entry: Document, launch: str, index: int) -> Document:
+        stem = job_stem(self.collection, self.group.seml)
+        return {
+            "name": f"{stem}_{launch}" + (f"_{index}" if len(self.slurm) > 1 else ""),
+            "id": None,
+            "log_stem": str(Path(self.group.seml["output_dir"], stem)),
+            "per_job": entry["experiments_per_job"],
+            "first_task": self.scheduler.first_index,
+            "options": entry["sbatch_options"],
+        }
+
+    def _write_files(self, launch: Launch, plan: Plan) -> None:
+        write_plan(launch.folder, plan, [entry_of(document) for document in launch.documents])
+        for index in range(len(plan.jobs)):
+            script = Path(script_path(str(launch.folder.path), index))
+            script.touch(0o700)  # SETUP_COMMAND may export a secret
+            working_dir = self.group.seml["working_dir"]
+            script.write_text(
+                job_script(sys.executable, launch.folder, index, working_dir, self.settings.setup_command)
+            )
+
+    def _send(self, launch: Launch, index: int, job: Document) -> Accepted | Refused | Unsure:
+        entry = self.slurm[index]
+        request = ArrayRequest(
+            name=job["name"],
+            script=Path(script_path(str(launch.folder.path), index)),
+            tasks=-(-len(launch.documents) // job["per_job"]),
+            log_stem=Path(job["log_stem"]),
+            options=job["options"],
+            environment=self.environment,
+            bsub_options=self._bsub_options(entry),
+            max_simultaneous=entry.get("max_simultaneous_jobs"),
+            warn_seconds=self.group.seml.get("reschedule_timeout"),
+        )
+        reply = self.scheduler.submit(request)
+        if isinstance(reply, Accepted):
+            self.started.jobs.append((reply.job_id, request.tasks))
+            self.previous_jobs[index] = reply.job_id
+        return reply
+
+    def _record(self, launch: Launch, replies: list[Accepted | Refused | Unsure]) -> None:
+        jobs = jobs_of(last_attempt(launch.documents[0]))
+        accepted = []
+        for index, reply in enumerate(replies):
+            if isinstance(reply, Accepted):
+                record_job(self.collection, launch.ids, launch.name, index, id=reply.job_id, remote=reply.remote)
+                accepted.append(replace(jobs[index], id=reply.job_id, remote=reply.remote))
+            elif isinstance(reply, Refused):
+                record_job(self.collection, launch.ids, launch.name, index, refused=True)
+                self.started.warnings.append(f"Alternative {index + 1} of `slurm` was refused: {reply.message}")
+            else:
+                record_job(self.collection, launch.ids, launch.name, index, unsure=True)
+                self.started.unsure.setdefault(reply.message, []).extend(launch.ids)
+        if accepted:
+            self.started.ids += launch.ids
+        if len(accepted) > 1:
+            with suppress(OSError):  # they may all have completed already, and the folder gone with them
+                write_submitted(launch.folder, accepted)
+
+    def _bsub_options(self, entry: Document) -> Options:
+        return {**self.settings.bsub_options, **entry.get("bsub_options", {})}
+
+
+def _for_this_cluster(entry: Document, settings: Settings) -> Document:
+    """The defaults and templates in force at `add` hold, unless this is another cluster."""
+    if entry.get("cluster") == settings.cluster or "requested" not in entry:
+        return entry
+    return resolve_alternative(entry["requested"], settings)

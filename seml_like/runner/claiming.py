@@ -1,0 +1,43 @@
+"""Takes an experiment for this task, so that no other task or worker runs it."""
+
+import json
+import os
+from contextlib import suppress
+
+from seml_like.journal.claims import COMPLETED
+from seml_like.journal.folder import RunFolder
+from seml_like.model.documents import Document
+
+
+def claim(folder: RunFolder, experiment_id: int, slot: str) -> int | None:
+    """The generation to run, or None if the experiment is someone else's, revoked or completed.
+
+    A chain whose last holder ran in the same `slot` means that the scheduler has requeued this task.
+    """
+    claims = folder.claims(experiment_id)
+    holder = f"{slot}/{os.urandom(6).hex()}"
+    while True:
+        chain = claims.holders()
+        generation = len(chain)
+        if chain and chain[-1].rpartition("/")[0] != slot:
+            return None
+        # The last run may have been killed between writing its result and marking the claim.
+        if chain and folder.journal(experiment_id, generation - 1).has_result():
+            claims.take(generation, COMPLETED)
+            return None
+        if claims.take(generation, holder):
+            folder.journal(experiment_id, generation).path.mkdir()
+            return generation
+
+
+def carried_update(folder: RunFolder, experiment_id: int) -> Document:
+    """What the reschedule hooks of this launch's earlier runs want changed in the config."""
+    with suppress(FileNotFoundError):
+        return dict(json.loads((folder.path / f"update-{experiment_id}.json").read_text()))
+    return {}
+
+
+def carry_update(folder: RunFolder, experiment_id: int, update: Document) -> None:
+    partial = folder.path / f"update-{experiment_id}.partial"
+    partial.write_text(json.dumps(update))
+    partial.rename(partial.with_suffix(".json"))

@@ -1,0 +1,53 @@
+"""Inserts new experiments. A unique index, not a look beforehand, is what stops duplicates."""
+
+from collections.abc import Iterable, Iterator
+
+import bson
+from bson.errors import BSONError
+from pymongo.errors import BulkWriteError
+
+from seml_like.model.documents import Document
+from seml_like.store.collections import COUNTERS
+from seml_like.store.connection import Collection
+from seml_like.store.experiments import chunks
+
+_DUPLICATE_KEY = 11000
+
+
+def stored_size(value: Document) -> int | None:
+    """None if BSON cannot hold it."""
+    try:
+        return len(bson.encode(value))
+    except (BSONError, OverflowError, UnicodeError):
+        return None
+
+
+def known_identities(collection: Collection, identities: Iterable[str]) -> set[str]:
+    return {
+        found["identity"]
+        for chunk in chunks(identities, 20_000)
+        for found in collection.find({"identity": {"$in": chunk}}, {"identity": 1, "_id": 0})
+    }
+
+
+def without_identity(collection: Collection) -> Iterator[Document]:
+    """Forced duplicates, and what seml added."""
+    fields = dict.fromkeys(("schema", "config_hash", "config", "config_unresolved"), 1)
+    return collection.find({"identity": {"$exists": False}}, fields)
+
+
+def likely_next_batch(collection: Collection) -> int:
+    return int((collection.database[COUNTERS].find_one({"_id": collection.name}) or {}).get("batch", 0)) + 1
+
+
+def insert(collection: Collection, documents: list[Document]) -> list[int]:
+    """The ids of those that no other `add` has just inserted."""
+    try:
+        collection.insert_many(documents, ordered=False)
+    except BulkWriteError as error:
+        failures = error.details["writeErrors"]
+        if any(failure["code"] != _DUPLICATE_KEY or "identity" not in failure["errmsg"] for failure in failures):
+            raise
+        refused = {failure["index"] for failure in failures}
+        return [document["_id"] for index, document in enumerate(documents) if index not in refused]
+    return [document["_id"] for document in documents]

@@ -1,0 +1,73 @@
+"""Experiment collections: their names, indexes and id counters."""
+
+import re
+
+from pymongo import IndexModel, ReturnDocument
+from pymongo.errors import DuplicateKeyError
+
+from seml_like.model.documents import SCHEMA
+from seml_like.model.errors import DatabaseError, UsageError, did_you_mean
+from seml_like.store.connection import Collection, Database
+
+COUNTERS = "seml_like.counters"
+_NOT_EXPERIMENTS = re.compile(r"(fs|system|seml_like|omniboard)\..*|metrics|.*\.metrics")
+
+
+def collection_names(database: Database) -> list[str]:
+    return sorted(name for name in database.list_collection_names() if not _NOT_EXPERIMENTS.fullmatch(name))
+
+
+def open_collection(database: Database, name: str) -> Collection:
+    names = collection_names(database)
+    if name not in names:
+        hint = did_you_mean(name, names) or " `seml-like list` shows them all, and `add` makes a new one."
+        raise UsageError(f"There is no collection '{name}'.{hint}")
+    counters = database[COUNTERS].find_one({"_id": name}) or {}
+    if counters.get("schema", SCHEMA) > SCHEMA:
+        raise DatabaseError(f"A newer seml-like has written to '{name}'. Upgrade to read it safely.")
+    return database[name]
+
+
+def check_name(name: str) -> None:
+    if _NOT_EXPERIMENTS.fullmatch(name):
+        raise UsageError(f"The collection name '{name}' is kept for metrics, files or bookkeeping; choose another.")
+    if not name or len(name.encode()) > 120 or re.search(r"[$\x00-\x1f]|^\.|\.$|\.\.", name):
+        raise UsageError(
+            f"'{name}' cannot name a collection. Use 1 to 120 characters, with no '$' and dots only between words."
+        )
+
+
+def metrics_of(collection: Collection) -> Collection:
+    return collection.database[f"{collection.name}.metrics"]
+
+
+def prepare_collection(collection: Collection) -> None:
+    """Creates the indexes. Commands that add or launch call this; a look changes nothing."""
+    collection.create_indexes(
+        [
+            IndexModel("identity", unique=True, sparse=True),
+            IndexModel([("status", 1), ("batch_id", 1), ("_id", 1)]),
+            IndexModel("folder", sparse=True),
+            IndexModel("recheck_until", sparse=True),
+        ]
+    )
+    metrics_of(collection).create_index([("run_id", 1), ("name", 1), ("lineage", 1), ("part", 1)], unique=True)
+
+
+def reserve_ids(collection: Collection, counter: str, count: int) -> int:
+    """The first of `count` new ids of an "experiment" or a "batch"."""
+    field = {"experiment": "_id", "batch": "batch_id"}[counter]
+    # seml takes the largest id plus one, and knows nothing of our counter.
+    foreign = {"schema": {"$exists": False}} if counter == "batch" else {}
+    largest = collection.find_one({field: {"$type": "number"}, **foreign}, {field: 1}, sort=[(field, -1)])
+    floor = {"$max": {counter: int(largest[field]) if largest else 0, "schema": SCHEMA}}
+    counters = collection.database[COUNTERS]
+    try:
+        counters.update_one({"_id": collection.name}, floor, upsert=True)
+    except DuplicateKeyError:
+        counters.update_one({"_id": collection.name}, floor)
+    after = counters.find_one_and_update(
+        {"_id": collection.name}, {"$inc": {counter: count}}, upsert=True, return_document=ReturnDocument.AFTER
+    )
+    assert after is not None
+    return int(after[counter]) - count + 1

@@ -1,0 +1,85 @@
+"""Reads of an experiment's state, and the conditional writes that change it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+from pymongo import DeleteOne, ReturnDocument, UpdateOne
+
+from seml_like.model.documents import Document, to_seconds
+from seml_like.model.transitions import Change
+from seml_like.store.connection import Collection
+
+T = TypeVar("T")
+
+# What a transition needs to know. It leaves out the large fields and all attempts but the last.
+STATE_FIELDS: Document = {
+    **dict.fromkeys(("status", "token", "lineage", "folder", "outcome", "stop_time", "recheck_until", "progress"), 1),
+    "attempts": {"$slice": -1},
+}
+
+
+def chunks(items: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def both(*queries: Document) -> Document:
+    parts = [query for query in queries if query]
+    return {"$and": parts} if parts else {}
+
+
+def find_ids(collection: Collection, query: Document, limit: int = 0) -> list[int]:
+    return [document["_id"] for document in collection.find(query, {"_id": 1}, sort=[("_id", 1)], limit=limit)]
+
+
+def read_states(collection: Collection, ids: Iterable[int], *more_fields: str) -> Iterator[Document]:
+    fields = STATE_FIELDS | dict.fromkeys(more_fields, 1)
+    for chunk in chunks(ids):
+        yield from collection.find({"_id": {"$in": chunk}}, fields, sort=[("_id", 1)])
+
+
+def read_state_of(collection: Collection, experiment_id: int) -> Document | None:
+    return collection.find_one({"_id": experiment_id}, STATE_FIELDS)
+
+
+def apply(collection: Collection, change: Change) -> Document | None:
+    """The state after the change, or None if someone else changed the document first."""
+    return collection.find_one_and_update(
+        change.expect, change.update(), STATE_FIELDS, return_document=ReturnDocument.AFTER
+    )
+
+
+def apply_all(collection: Collection, changes: Iterable[Change]) -> int:
+    """How many of the changes held."""
+    writes = (UpdateOne(change.expect, change.update()) for change in changes)
+    return sum(collection.bulk_write(chunk, ordered=False).matched_count for chunk in chunks(writes))
+
+
+def delete_all(collection: Collection, filters: Iterable[Document]) -> None:
+    for chunk in chunks(map(DeleteOne, filters)):
+        collection.bulk_write(chunk, ordered=False)
+
+
+def insist(
+    collection: Collection, ids: Sequence[int], decide: Callable[[Document], Change | None], *more_fields: str
+) -> int:
+    """Applies `decide` to each document, and again to its new state whenever another writer got there first.
+
+    `decide` must return None for a document that it has already changed.
+    """
+    changed = 0
+    for chunk in chunks(ids):
+        while True:
+            changes = list(filter(None, map(decide, read_states(collection, chunk, *more_fields))))
+            held = apply_all(collection, changes)
+            changed += held
+            if held == len(changes):
+                break
+    return changed
+
+
+def server_time(collection: Collection) -> float:
+    """Seconds since the epoch by the database's clock, the only one that all login nodes share."""
+    return to_seconds(collection.database.command("hello")["localTime"])

@@ -1,0 +1,71 @@
+"""Files in GridFS: frozen sources, artifacts and values too large for a document."""
+
+import hashlib
+import io
+from collections.abc import Iterable
+from datetime import datetime, timezone
+from typing import BinaryIO
+
+from bson import ObjectId
+from gridfs import GridFS
+from gridfs.errors import CorruptGridFile, NoFile
+
+from seml_like.model.documents import Document
+from seml_like.model.errors import DatabaseError
+from seml_like.store.connection import Collection, Database
+
+FileId = ObjectId
+_CHUNK_BYTES = 255 * 1024
+
+
+def file_id_for(key: bytes) -> FileId:
+    """Equal keys give equal ids, so storing the same thing twice stores it once."""
+    return ObjectId(hashlib.sha256(key).digest()[:12])
+
+
+def put_file(database: Database, file_id: FileId, content: BinaryIO, description: Document) -> None:
+    """Safe to repeat, also at the same time or after a kill, which the driver's own upload is not."""
+    files, chunks = database["fs.files"], database["fs.chunks"]
+    # A fresh date keeps `clean-db` off a file that a document is about to refer to.
+    stamp = {"uploadDate": datetime.now(timezone.utc)}
+    if files.update_one({"_id": file_id}, {"$set": stamp}).matched_count:
+        return
+    chunks.create_index([("files_id", 1), ("n", 1)], unique=True)
+    length = 0
+    for number, data in enumerate(iter(lambda: content.read(_CHUNK_BYTES), b"")):
+        chunks.update_one({"files_id": file_id, "n": number}, {"$set": {"data": data}}, upsert=True)
+        length += len(data)
+    entry = {"length": length, "chunkSize": _CHUNK_BYTES, **stamp, **description}
+    files.update_one({"_id": file_id}, {"$set": entry}, upsert=True)
+
+
+def source_id(content: bytes) -> FileId:
+    return file_id_for(b"source\0" + content)
+
+
+def put_source(database: Database, name: str, content: bytes) -> None:
+    put_file(database, source_id(content), io.BytesIO(content), {"filename": name, "metadata": {"type": "source"}})
+
+
+def read_file(database: Database, file_id: FileId, name: str) -> bytes:
+    try:
+        return GridFS(database).get(file_id).read()
+    except (NoFile, CorruptGridFile):
+        raise DatabaseError(f"The stored copy of {name} is gone. `reload-sources` freezes the code anew.") from None
+
+
+def owner_tag(collection: Collection, lineage: str) -> Document:
+    """Marks a file in `fs.files` as belonging to one experiment, until it is reset or deleted."""
+    return {"seml_like": {"collection": collection.name, "lineage": lineage}}
+
+
+def delete_files(database: Database, file_ids: Iterable[FileId]) -> None:
+    ids = list(file_ids)
+    if ids:
+        database["fs.files"].delete_many({"_id": {"$in": ids}})
+        database["fs.chunks"].delete_many({"files_id": {"$in": ids}})
+
+
+def delete_files_of(collection: Collection, lineages: list[str]) -> None:
+    owned = {"seml_like.collection": collection.name, "seml_like.lineage": {"$in": lineages}}
+    delete_files(collection.database, collection.database["fs.files"].distinct("_id", owned))

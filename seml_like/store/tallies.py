@@ -1,0 +1,74 @@
+"""Counts over a whole collection, made by the server."""
+
+import re
+from dataclasses import dataclass, field
+
+from seml_like.model.documents import Document
+from seml_like.model.errors import UsageError
+from seml_like.model.states import UNSUCCESSFUL, State, read_state, stored_names
+from seml_like.store.connection import Collection
+
+
+@dataclass
+class Tally:
+    ids: list[int] = field(default_factory=list)
+    batches: set[int] = field(default_factory=set)
+
+
+def ids_by_state(collection: Collection, query: Document) -> dict[str, Tally]:
+    """Without a query this reads only an index. A state that another tool made up keeps its name."""
+    pipeline: list[Document] = [
+        {"$match": query},
+        {"$sort": {"status": 1, "batch_id": 1, "_id": 1}},
+        {"$group": {"_id": {"status": "$status", "batch": "$batch_id"}, "ids": {"$push": "$_id"}}},
+    ]
+    tallies: dict[str, Tally] = {}
+    for group in collection.aggregate(pipeline, allowDiskUse=True):
+        stored = group["_id"].get("status")
+        tally = tallies.setdefault(str(read_state(stored) or stored), Tally())
+        tally.ids += group["ids"]
+        tally.batches.update(filter(None, [group["_id"].get("batch")]))
+    order = list(State.__members__)
+    return dict(sorted(tallies.items(), key=lambda item: order.index(item[0]) if item[0] in order else len(order)))
+
+
+def failures_by_cause(collection: Collection, query: Document) -> list[Document]:
+    """`{state, cause, ids, details}`, most frequent first. `cause` is "unknown" where seml recorded none."""
+    pipeline: list[Document] = [
+        {"$match": {"$and": [query, {"status": {"$in": stored_names(*UNSUCCESSFUL)}}]}},
+        {"$group": {"_id": ["$status", "$outcome.cause", "$outcome.detail"], "ids": {"$push": "$_id"}}},
+    ]
+    groups: dict[tuple[str, str], Document] = {}
+    for found in sorted(collection.aggregate(pipeline, allowDiskUse=True), key=lambda found: -len(found["ids"])):
+        status, cause, detail = found["_id"]
+        key = (str(read_state(status)), cause or "unknown")
+        group = groups.setdefault(key, {"state": key[0], "cause": key[1], "ids": [], "details": []})
+        group["ids"] += found["ids"]
+        group["details"] += [detail] if detail else []
+    return sorted(groups.values(), key=lambda group: (-len(group["ids"]), group["cause"]))
+
+
+def held_back(collection: Collection, query: Document) -> list[Document]:
+    """`{deferred, refusal, after, ids}` for the STAGED experiments that someone has already tried to start."""
+    tried = {"status": State.STAGED.value, "$or": [{name: {"$exists": True}} for name in ("deferred", "refusal")]}
+    reasons = {"deferred": "$deferred", "refusal": "$refusal", "after": "$seml.after"}
+    pipeline: list[Document] = [
+        {"$match": {"$and": [query, tried]}},
+        {"$group": {"_id": reasons, "ids": {"$push": "$_id"}}},
+    ]
+    return [found["_id"] | {"ids": sorted(found["ids"])} for found in collection.aggregate(pipeline, allowDiskUse=True)]
+
+
+def distinct_values(collection: Collection, query: Document, name: str) -> dict[str, list[object]]:
+    """The values that a field takes, for each state."""
+    if not re.fullmatch(r"[^$.\0][^.\0]*(\.[^$.\0][^.\0]*)*", name):
+        raise UsageError(f"'{name}' is not a field; write it like config.model.")
+    pipeline: list[Document] = [
+        {"$match": {"$and": [query, {name: {"$exists": True}}]}},
+        {"$group": {"_id": {"status": "$status", "value": f"${name}"}, "first": {"$min": "$_id"}}},
+        {"$sort": {"first": 1}},
+    ]
+    values: dict[str, list[object]] = {}
+    for found in collection.aggregate(pipeline, allowDiskUse=True):
+        values.setdefault(str(read_state(found["_id"]["status"])), []).append(found["_id"].get("value"))
+    return values
