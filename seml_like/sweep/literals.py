@@ -21,7 +21,8 @@ def as_literal(text: str) -> Any:
             # The parser remarks on text such as `1st` or `'\d'`.
             warnings.simplefilter("ignore")
             value = ast.literal_eval(text)
-        return json.loads(json.dumps(value))
+        # Encoding turns away half a surrogate pair, which could not be stored.
+        return json.loads(json.dumps(value, ensure_ascii=False).encode())
     except (SyntaxError, ValueError, TypeError, OverflowError, MemoryError, RecursionError):
         return text
 
