@@ -74,6 +74,11 @@ def live_first(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: row.sighting.phase is Phase.ENDED)
 
 
+def specific_first(rows: Iterable[Row]) -> list[Row]:
+    """In a history, the row of a whole array can be older than that of one of its tasks."""
+    return sorted(rows, key=lambda row: row.indices.only() is None)
+
+
 def record_rows(reply: Reply, matched: dict[Job, list[Row]]) -> None:
     """Where rows disagree about a task, the first wins."""
     for job, rows in matched.items():

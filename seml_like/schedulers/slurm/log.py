@@ -10,7 +10,7 @@ _ENDING = re.compile(
     r"\*\*\* (?P<scope>JOB|STEP) \S+ (?:ON (?P<node>\S+) (?:CANCELLED|FAILED)|STEPD TERMINATED ON (?P<stuck_on>\S+))"
     r"(?: \(.*?\))? AT (?P<time>\S+)(?P<why>.*?) \*\*\*"
 )
-_KERNEL_OOM = re.compile(r"Detected \d+ oom[-_]kill event[^\n]*")
+_KERNEL_OOM = re.compile(r"Detected \d+ oom[-_]kill event[^\n]*|(?<=srun: error: )\S+ tasks? \S+ Out Of Memory")
 _POLLED_OOM = re.compile(r"error: (Exceeded job memory limit|(?:Job|Step(?:Id=)?) ?\S+ exceeded memory limit)[^\n]*")
 _CAUSES = {
     "TIME LIMIT": Cause.TIME_LIMIT,

@@ -12,7 +12,7 @@ from seml_like.model.units import parse_memory
 from seml_like.schedulers.batch import LONGEST_ARGUMENTS
 from seml_like.schedulers.commands import Finished
 from seml_like.schedulers.indices import EVERY_INDEX, Indices, in_groups, parse_indices
-from seml_like.schedulers.rows import CLOCK_MARGIN_SECONDS, Listing, Row
+from seml_like.schedulers.rows import CLOCK_MARGIN_SECONDS, Listing, Row, specific_first
 from seml_like.schedulers.slurm.replies import SEPARATOR, fault_in, read_node, read_state, read_time, split_rows
 
 _FIELDS = ("JobID", "JobIDRaw", "User", "State", "ExitCode", "Submit", "End", "NodeList", "MaxRSS", "JobName")
@@ -39,6 +39,13 @@ class History(Reply):
 
     queue: Reply = field(default_factory=Reply)
     whole_arrays: set[Job] = field(default_factory=set)  # accounting has the array's own record
+
+    def note_whole_arrays(self, matched: dict[Job, list[Row]]) -> None:
+        for job, rows in matched.items():
+            has_own_record = any(isinstance(row, AccountRow) and row.raw_id == row.job_id for row in rows)
+            # A queue that lacks an array which accounting calls live is no second witness.
+            if has_own_record and (job in self.queue.ids or all(row.sighting.phase is Phase.ENDED for row in rows)):
+                self.whole_arrays.add(job)
 
     def find(self, job: Job, task: int) -> Answer:
         answer = super().find(job, task)
@@ -97,13 +104,8 @@ def parse(finished: Finished, jobs: Sequence[Job], settings: Settings) -> Listin
 
 
 def latest_runs(rows: Sequence[Row]) -> list[Row]:
-    """A requeue gives the task a new record with a later submit time. Rows of one task come before shared ones."""
-    latest = {row.indices: row for row in sorted(rows, key=lambda row: row.submitted_at or 0)}
-    return sorted(latest.values(), key=lambda row: row.indices.only() is None)
-
-
-def has_own_record(rows: Sequence[Row]) -> bool:
-    return any(isinstance(row, AccountRow) and row.raw_id == row.job_id for row in rows)
+    """A requeue gives the task a new record with a later submit time."""
+    return specific_first({row.indices: row for row in sorted(rows, key=lambda row: row.submitted_at or 0)}.values())
 
 
 def _read_run(fields: Sequence[str], steps: Sequence[Sequence[str]], settings: Settings) -> Row | None:

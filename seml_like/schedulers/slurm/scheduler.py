@@ -10,9 +10,8 @@ from seml_like.model.errors import SchedulerError, SchedulerUnavailableError
 from seml_like.model.evidence import Job, Reply, Sighting
 from seml_like.model.settings import Options, Settings
 from seml_like.schedulers.base import Accepted, ArrayRequest, Description, OwnTask, Refused, Targets, Unsure
-from seml_like.schedulers.batch import LONGEST_ARGUMENTS, Action, BatchScheduler
+from seml_like.schedulers.batch import Action, BatchScheduler, task_lists
 from seml_like.schedulers.commands import Finished
-from seml_like.schedulers.indices import in_groups, write_indices
 from seml_like.schedulers.installation import Habits
 from seml_like.schedulers.rows import (
     Row,
@@ -30,7 +29,6 @@ from seml_like.schedulers.slurm.replies import has_complaints
 # `uhold` is a hold that the owner can lift, even if an operator set it.
 _ACTIONS = {"cancel": ("scancel",), "hold": ("scontrol", "uhold"), "release": ("scontrol", "release")}
 _ALREADY_OVER = re.compile(r"already (finished|completing or completed)|Invalid job id|no longer pending")
-_LONGEST_RANGE = 1000
 
 
 class Slurm(BatchScheduler):
@@ -51,13 +49,10 @@ class Slurm(BatchScheduler):
         self._outage: str | None = None  # why the last `queue` could not reach the controller
 
     def queue(self, jobs: Sequence[Job]) -> Reply:
-        reply = Reply()
-        self._outage = None
-        for remote, group in _by_remote(jobs).items():
-            if not self._outage:
-                self._ask_queue(reply, remote, group)
-        self._last_queue = reply
-        return reply
+        # Before 22.05 `-t all` leaves out some live jobs, so liveness needs the plain query. That one comes last: a
+        # task that ends between the two is then live in the first, and one that is requeued is live in the second.
+        self._last_queue = self._look(jobs, (squeue.WITH_FINISHED, squeue.LIVE))
+        return self._last_queue
 
     def accounting(self, jobs: Sequence[Job]) -> Reply:
         reply = sacct.History(queue=self._last_queue)
@@ -68,7 +63,7 @@ class Slurm(BatchScheduler):
             matched = {job: sacct.latest_runs(own) for job, own in match_rows(group, rows).items()}
             record_rows(reply, matched)
             vouch(reply, group, rows, self._viewpoint(remote))
-            reply.whole_arrays |= {job for job, own in matched.items() if sacct.has_own_record(own)}
+            reply.note_whole_arrays(matched)
         return reply
 
     def read_log(self, text: str) -> Sighting | None:
@@ -122,12 +117,22 @@ class Slurm(BatchScheduler):
         limits = filter(None, (found.submit_limit, self._user_limit()))
         return replace(found, accounting=True, submit_limit=min(limits, default=None))
 
-    def _ask_queue(self, reply: Reply, remote: str | None, jobs: Sequence[Job]) -> None:
-        # Before 22.05 `-t all` leaves out some live jobs, so liveness needs the plain query. That one comes last: a
-        # task that ends between the two is then live in the first, and one that is requeued is live in the second.
+    def _live_queue(self, jobs: Sequence[Job]) -> Reply:
+        return self._look(jobs, (squeue.LIVE,))
+
+    def _look(self, jobs: Sequence[Job], views: Sequence[squeue.View]) -> Reply:
+        reply = Reply()
+        self._outage = None
+        for remote, group in _by_remote(jobs).items():
+            if not self._outage:
+                self._ask_queue(reply, remote, group, views)
+        return reply
+
+    def _ask_queue(self, reply: Reply, remote: str | None, jobs: Sequence[Job], views: Sequence[squeue.View]) -> None:
+        """The last view decides whether the reply is valid."""
         rows: list[Row] = []
-        for finished_too in (True, False):
-            finished = self._commands.run("squeue", [*_on(remote), *squeue.arguments(jobs, finished_too)])
+        for view in views:
+            finished = self._commands.run("squeue", [*_on(remote), *squeue.arguments(jobs, view)])
             listing = squeue.parse(finished, jobs, self._settings)
             rows = listing.trusted_rows() + rows
             if _found_no_controller(finished):
@@ -193,8 +198,7 @@ class Slurm(BatchScheduler):
             # Given several clusters, the command would act on this id in each of them.
             if remote and ("," in remote or remote == "all"):
                 raise SchedulerError(f"Job {jobs[0].id} is on one of the clusters {remote}. Use `{command} -M` on it.")
-            words = (f"{job.id}_[{part}]" for job in jobs for part in write_indices(targets[job], _LONGEST_RANGE))
-            for group in in_groups(words, LONGEST_ARGUMENTS):
+            for group in task_lists({job: targets[job] for job in jobs}, "{}_[{}]"):
                 _check_action(self._commands.run(command, [*_on(remote), *verb, *group]))
 
 

@@ -12,9 +12,13 @@ from seml_like.schedulers.slurm.replies import SEPARATOR, fault_in, read_node, r
 
 _FIELDS = ("%F", "%K", "%u", "%T", "%e", "%N", "%r", "%j", "%o")
 
+View = tuple[str, ...]
+LIVE: View = ()
+WITH_FINISHED: View = ("-t", "all")
 
-def arguments(jobs: Sequence[Job], finished_too: bool) -> list[str]:
-    words = ["-a", "-h", *(["-t", "all"] if finished_too else [])]
+
+def arguments(jobs: Sequence[Job], view: View) -> list[str]:
+    words = ["-a", "-h", *view]
     # One name that this cluster does not know would spoil the reply, so other users are not named.
     if {job.owner for job in jobs} == {current_user()}:
         words += ["-u", current_user()]

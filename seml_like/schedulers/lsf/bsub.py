@@ -1,0 +1,70 @@
+"""Calling bsub, and telling from its reply whether LSF has the job."""
+
+import math
+import os
+import re
+import shlex
+from collections.abc import Mapping
+
+from seml_like.schedulers.base import Accepted, ArrayRequest, Refused, Unsure
+from seml_like.schedulers.commands import Failure, Finished
+from seml_like.schedulers.lsf.replies import lsf_name
+
+# LSF signals every process of a job, and SIGUSR1 would kill those that do not expect it. So the warning is SIGURG,
+# which they ignore, and this shell passes it on to the job script alone. A trap interrupts `wait`, hence the loop.
+_RELAY = (
+    'trap "hit=1" HUP INT TERM USR2; trap "hit=1; kill -USR1 \\$!" URG; /bin/bash "$0" & '
+    'hit=1; while [ "$hit" ]; do hit=; wait $!; status=$?; done; exit $status'
+)
+_SITE_DEFAULTS = ("LSB_DEFAULT", "LSB_SUB_MODIFY")
+_JOB_ID = re.compile(r"Job <([0-9]+)> is submitted")
+_IN_TRANSIT = re.compile(r"library call|timed? ?out|socket|connection|XDR|internal", re.IGNORECASE)
+
+
+def arguments(request: ArrayRequest, translated: list[str]) -> list[str]:
+    throttle = f"%{request.max_simultaneous}" if request.max_simultaneous else ""
+    script = os.path.abspath(request.script)
+    warning = ["-wa", "URG", "-wt", str(math.ceil(request.warn_seconds / 60))] if request.warn_seconds else []
+    command = ["/bin/bash", "-c", _RELAY, script] if warning else ["/bin/bash", script]
+    return [
+        *translated,
+        *warning,
+        *("-J", f"{lsf_name(request.name)}[1-{request.tasks}]{throttle}"),
+        *("-o", f"{request.log_stem}_%J_%I.out"),
+        # LSF hands the command to a shell.
+        shlex.join(command),
+    ]
+
+
+def objection(request: ArrayRequest) -> Refused | None:
+    if pattern := re.search(r"%[A-Z]", str(request.log_stem)):
+        return Refused(
+            f"LSF would replace '{pattern[0]}' in the path {request.log_stem}. "
+            "Choose another seml.output_dir or seml.name."
+        )
+    return None
+
+
+def environment(inherited: Mapping[str, str]) -> dict[str, str]:
+    """BSUB_ variables silence the reply or make bsub wait, and a parent job's would describe the wrong job."""
+    dropped = ("BSUB_", *(("LSB_", "LS_JOBPID", "CUDA_VISIBLE_DEVICES") if "LSB_JOBID" in inherited else ()))
+    kept = {
+        name: value
+        for name, value in inherited.items()
+        if name.startswith(_SITE_DEFAULTS) or not name.startswith(dropped)
+    }
+    # At the limit on pending jobs, bsub would otherwise try for ever.
+    return {**kept, "LSB_NTRIES": "1"}
+
+
+def read_reply(finished: Finished) -> Accepted | Refused | Unsure:
+    if finished.failure is Failure.NOT_STARTED:
+        return Refused(finished.problem())
+    said = finished.stdout + finished.stderr
+    ids = set(_JOB_ID.findall(said))
+    if len(ids) == 1:
+        return Accepted(ids.pop())
+    problem = finished.problem(finished.stdout or ("no job id" if finished.code == 0 else ""))
+    if ids or (finished.code or 0) <= 0 or "Job not submitted" not in said or _IN_TRANSIT.search(said):
+        return Unsure(problem)
+    return Refused(problem, quota="threshold reached" in said)
