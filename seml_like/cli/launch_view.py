@@ -19,7 +19,7 @@ def report_start(started: Started, watched: bool = False) -> int:
     for message, ids in started.unsure.items():
         warn(
             f"The scheduler may or may not have taken experiments {id_ranges(ids)}: {message}\n"
-            "They stay PENDING and are not sent again. `status` will adopt the job, or stage them anew if there is none."
+            "They stay PENDING and are not sent again. `status` adopts the job, or stages them if there is none."
         )
     for message, ids in started.refused.items():
         say(f"Error: The scheduler refused experiments {id_ranges(ids)}, which stay STAGED: {message}")

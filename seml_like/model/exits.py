@@ -10,7 +10,8 @@ from seml_like.model.states import Cause, State
 _GPU_OUT_OF_MEMORY = re.compile(
     r"(CUDA|HIP|MPS backend|XPU)( error:)? out of memory|(cuda|torch)[\w.]*\.OutOfMemoryError"
     r"|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|(CUBLAS|CUDNN|CUSOLVER|CUSPARSE)_STATUS_ALLOC_FAILED"
-    r"|RESOURCE_EXHAUSTED: Out of memory|OOM when allocating tensor(?!.*device:CPU)|Out of memory allocating [\d,]+ bytes"
+    r"|RESOURCE_EXHAUSTED: Out of memory|OOM when allocating tensor(?!.*device:CPU)"
+    r"|Out of memory allocating [\d,]+ bytes"
 )
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
 # From a shell, `env` or a container runtime that could not run the command.

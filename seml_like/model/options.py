@@ -63,7 +63,7 @@ def layer_options(*layers: Options) -> dict[str, Any]:
 
 def resolve_alternative(requested: Document, settings: Settings) -> Document:
     """One entry of a sweep's `slurm` block, laid over the cluster's defaults and template."""
-    template = requested.get("sbatch_options_template")
+    template = requested.get("sbatch_options_template", settings.sbatch_options_template)
     templates = settings.sbatch_options_templates
     if template is not None and template not in templates:
         raise ConfigError(
@@ -72,6 +72,7 @@ def resolve_alternative(requested: Document, settings: Settings) -> Document:
         )
     resolved = {
         "experiments_per_job": settings.experiments_per_job,
+        **({"max_simultaneous_jobs": settings.max_simultaneous_jobs} if settings.max_simultaneous_jobs else {}),
         **requested,
         "sbatch_options": layer_options(
             settings.sbatch_options, templates.get(template or "", {}), requested.get("sbatch_options", {})

@@ -35,9 +35,9 @@ def _rule(document: Document, evidence: Evidence, verdict: Verdict) -> Change | 
 def _reconsider(document: Document, evidence: Evidence, verdict: Verdict) -> Change | None:
     if any(isinstance(task.queue, Sighting) and task.queue.phase is not Phase.ENDED for task in evidence.tasks):
         return transitions.revive(document, State.RUNNING if evidence.started else State.PENDING)
-    if verdict.outcome and verdict.finding is Finding.ENDED:
-        if not verdict.provisional or verdict.outcome.cause != document["outcome"]["cause"]:
-            return _end(document, evidence, verdict)
+    found = verdict.outcome if verdict.finding is Finding.ENDED else None
+    if found and (not verdict.provisional or found.cause != document["outcome"]["cause"]):
+        return _end(document, evidence, verdict)
     if evidence.now > to_seconds(document["recheck_until"]):
         return Change(amend(document).expect, unset=["recheck_until"])
     return None

@@ -24,9 +24,6 @@ from seml_like.store.experiments import both, insist, read_states, server_time
 from seml_like.store.flights import DEFERRED, IN_FLIGHT_QUERY, read_launches
 from seml_like.store.ingest import catch_up
 
-# Beyond the scheduler's time-out: Slurm's usual 30 s from SIGTERM to SIGKILL, and an epilog.
-_CONFIRM_SECONDS = 60
-
 # The name of a scheduler, and one of its tasks.
 Place = tuple[str, Slot]
 
@@ -147,7 +144,7 @@ def cancel_idle_tasks(collection: Collection, settings: Settings, documents: Seq
 
 
 def _await_end(collection: Collection, settings: Settings, result: Cancelled) -> list[str]:
-    deadline = time.monotonic() + settings.scheduler_timeout + _CONFIRM_SECONDS
+    deadline = time.monotonic() + settings.cancel_timeout
     tasks, ids, pause = result.tasks, result.ids, 0.2
     while True:
         catch_up(collection)

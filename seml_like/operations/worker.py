@@ -40,7 +40,7 @@ from seml_like.store.connection import Collection
 from seml_like.store.experiments import STATE_FIELDS, apply, both, chunks, insist, server_time
 from seml_like.store.ingest import catch_up, release_folder
 
-_LOCAL_JOB = {"name": LOCAL, "id": None, "per_job": 1, "first_task": 0, "options": {}}
+_LOCAL_JOB: Document = {"name": LOCAL, "id": None, "per_job": 1, "first_task": 0, "options": {}}
 _IN_ORDER = [("batch_id", 1), ("_id", 1)]
 
 

@@ -47,9 +47,10 @@ def staged_groups(collection: Collection, query: Document, limit: int = 0) -> li
     """`{batch_id, git, seml, slurm, ids}` for each set of experiments that can share an array, in the order of ids."""
     shared = ("batch_id", "git", "seml", "slurm")
     own = ("seml.description", "seml.output_file", "slurm.array_id")
+    first: list[Document] = [{"$sort": {"_id": 1}}, {"$limit": limit}]
     pipeline: list[Document] = [
         {"$match": query},
-        *([{"$sort": {"_id": 1}}, {"$limit": limit}] if limit else []),
+        *(first if limit else []),
         {"$project": dict.fromkeys(shared, 1)},
         {"$project": dict.fromkeys(own, 0)},
         {"$group": {"_id": {name: f"${name}" for name in shared}, "ids": {"$push": "$_id"}}},

@@ -65,10 +65,9 @@ def _catch_up_folder(collection: Collection, folder: RunFolder, unread: Unread) 
     documents = {document["_id"]: document for document in read_states(collection, journals)}
     for experiment_id, generations in journals.items():
         try:
+            document = documents.get(experiment_id)
             for generation in generations:
-                documents[experiment_id] = _store(
-                    collection, folder, experiment_id, generation, documents.get(experiment_id)
-                )
+                document = _store(collection, folder, experiment_id, generation, document)
         except (OSError, BSONError, OverflowError, WriteError, BulkWriteError, SemlLikeError) as error:
             unread.ids.add(experiment_id)
             unread.problems.append(f"The journal of experiment {experiment_id} is kept, but was not stored: {error}")

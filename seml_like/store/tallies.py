@@ -33,7 +33,7 @@ def ids_by_state(collection: Collection, query: Document) -> dict[str, Tally]:
 
 
 def failures_by_cause(collection: Collection, query: Document) -> list[Document]:
-    """`{state, cause, ids, details}`, most frequent first. `cause` is "unknown" where seml recorded none."""
+    """`{state, cause, ids, details, ids_by_detail}`, most frequent first. seml recorded no cause: "unknown"."""
     pipeline: list[Document] = [
         {"$match": {"$and": [query, {"status": {"$in": stored_names(*UNSUCCESSFUL)}}]}},
         {"$group": {"_id": ["$status", "$outcome.cause", "$outcome.detail"], "ids": {"$push": "$_id"}}},
@@ -42,8 +42,11 @@ def failures_by_cause(collection: Collection, query: Document) -> list[Document]
     for found in sorted(collection.aggregate(pipeline, allowDiskUse=True), key=lambda found: -len(found["ids"])):
         status, cause, detail = found["_id"]
         key = (str(read_state(status)), cause or "unknown")
-        group = groups.setdefault(key, {"state": key[0], "cause": key[1], "ids": [], "details": []})
+        group = groups.setdefault(
+            key, {"state": key[0], "cause": key[1], "ids": [], "details": [], "ids_by_detail": []}
+        )
         group["ids"] += found["ids"]
+        group["ids_by_detail"].append(found["ids"])
         group["details"] += [detail] if detail else []
     return sorted(groups.values(), key=lambda group: (-len(group["ids"]), group["cause"]))
 
