@@ -6,7 +6,7 @@ merely pass through it, so its answer for one config is reused for those that di
 
 import dis
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from types import CodeType, SimpleNamespace
@@ -20,7 +20,7 @@ from seml_like.experiment.configs import Config, Defaults, storable, tuples_as_l
 from seml_like.values.encode import encode
 from seml_like.values.tags import SCALARS, TAG_PREFIX
 
-_MOST_TEMPLATES = 2000
+_MOST_TEMPLATES = 1000
 _PURE_BUILTINS = frozenset(
     {"abs", "all", "any", "bool", "dict", "divmod", "enumerate", "float", "int", "isinstance", "len", "list"}
     | {"max", "min", "pow", "range", "reversed", "round", "sorted", "str", "sum", "tuple", "zip"}
@@ -44,13 +44,17 @@ class Evaluator:
         self._read: set[str] = set()
         self._ingredient_names = {name for part in ingredients[:-1] for name in part.path.split(".")}
         self._templates: dict[Any, Config] = {}
+        self._reuses = 0
 
     def resolve(self, config: Config, named: Sequence[str]) -> Config:
         """The storable config, with no seed unless something sets one. It may share parts with earlier answers."""
         if not self._can_reuse:
             return storable(self.evaluate(config, named))  # type: ignore[no-any-return]
         template = self._templates.get((*named, self._shape(config)))
-        return self._learn(config, named) if template is None else self._filled(template, config)
+        if template is None:
+            return self._learn(config, named)
+        self._reuses += 1
+        return self._filled(template, config)
 
     def evaluate(self, config: Config, named: Sequence[str]) -> Config:
         self._defaults.restore()
@@ -62,7 +66,10 @@ class Evaluator:
         names_known = len(self._read)
         with self._watching_reads():
             resolved: Config = storable(self.evaluate(config, named))
-        if len(self._read) > names_known or len(self._templates) >= _MOST_TEMPLATES:
+        is_full = len(self._templates) >= _MOST_TEMPLATES
+        if is_full and self._reuses < _MOST_TEMPLATES:
+            self._can_reuse = False  # nearly every config is a case of its own, and watching costs time
+        if is_full or len(self._read) > names_known:
             self._templates.clear()
         if self._is_copied_into(resolved, config):
             self._templates[(*named, self._shape(config))] = resolved
@@ -158,14 +165,15 @@ def only_configs(experiment: Any) -> Iterator[None]:
         pass
 
     loggers = initialize.initialize_logging(experiment, {})
-    load_config_file: Callable[[str], Any] = cache(initialize.load_config_file)
     with _replaced(
         [
             (initialize, "Run", lambda config, *rest: SimpleNamespace(config=config)),
             (initialize, "get_host_info", nothing),
             (initialize, "get_config_modifications", nothing),
             (initialize, "create_basic_stream_logger", lambda: loggers[0]),
-            (initialize, "load_config_file", load_config_file),
+            (initialize, "load_config_file", cache(initialize.load_config_file)),
+            (initialize, "gather_ingredients_topological", cache(initialize.gather_ingredients_topological)),
+            (initialize, "join_paths", cache(initialize.join_paths)),
             (initialize.Scaffold, "get_config_modifications", nothing),
             (initialize.Scaffold, "set_up_seed", nothing),
             (initialize.Scaffold, "finalize_initialization", nothing),

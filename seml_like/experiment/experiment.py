@@ -56,8 +56,8 @@ class Experiment(sacred.Experiment, _OfTheScript):  # type: ignore[misc]
     ) -> None:
         self._script = sys._getframe(1).f_globals
         name = name or Path(self._script.get("__file__", "experiment")).stem
-        super().__init__(
-            name, ingredients, interactive, base_dir, additional_host_info, additional_cli_options, save_git_info
+        sacred.Experiment.__init__(
+            self, name, ingredients, interactive, base_dir, additional_host_info, additional_cli_options, save_git_info
         )
         self.add_config(dict.fromkeys(BOOKKEEPING))
         setup_logger(self, LoggerOptions(logger or None))

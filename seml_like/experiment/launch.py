@@ -34,7 +34,19 @@ def main(order_path: str) -> int:
         if os.getpid() != process:
             raise  # in a fork of the script
         exit_code = _record_escaped(error, attempt)
-    return _exit_status(attempt, exit_code)
+    status = _exit_status(attempt, exit_code)
+    _flush_output()
+    return status
+
+
+def _flush_output() -> None:
+    """Output that a full disk refuses would make Python replace our exit status with 120."""
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream is not None and not stream.closed:
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _dump_stack_on_crash(attempt: Attempt) -> None:

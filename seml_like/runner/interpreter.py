@@ -55,7 +55,7 @@ def _python(seml: Document, python: str | None, default: str) -> list[str]:
 
 
 def _container(container: Document, working_dir: str, settings: Settings, binds: Sequence[str]) -> list[str]:
-    folders = dict.fromkeys(os.path.abspath(folder) for folder in (_PACKAGE, working_dir, *binds))
+    folders = dict.fromkeys(os.path.abspath(folder) for folder in (str(_PACKAGE), working_dir, *binds))
     return [
         *_runtime(settings),
         "exec",

@@ -121,3 +121,17 @@ class Project:
         for launch in self._launches:
             launch.process.kill()
             launch.process.wait()
+
+
+def script(body, setup="", parameters="_run"):
+    """A script whose main function is `body`."""
+    lines = [
+        "import os, signal, sys, time",
+        "from seml_like import Experiment",
+        "ex = Experiment()",
+        textwrap.dedent(setup),
+        "@ex.automain",
+        f"def main({parameters}):",
+        textwrap.indent(textwrap.dedent(body), "    "),
+    ]
+    return "\n".join(lines)
