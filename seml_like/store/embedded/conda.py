@@ -12,10 +12,9 @@ async def install_packages(prefix: Path, specs: list[str], channel: str) -> None
 
     # Beside the prefix, files are linked and not copied, and removing the downloads spares a home folder's quota.
     downloads = prefix / "downloads"
-    progress = sys.stderr.isatty()
-    gateway = Gateway(cache_dir=downloads / "index", show_progress=progress)
+    gateway = Gateway(cache_dir=downloads / "index")
     records = await solve([channel], specs, gateway=gateway, virtual_packages=VirtualPackage.detect())
-    await install(records, prefix, cache_dir=downloads / "packages", show_progress=progress)
+    await install(records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty())
     shutil.rmtree(downloads, ignore_errors=True)
 
 
