@@ -99,8 +99,8 @@ def move(document: Document, how: Move, target: State) -> Change:
 
 def launch(document: Document, attempt: Document) -> Change:
     change = move(document, Move.LAUNCH, State.PENDING)
-    _append_attempt(change, document, attempt | {"generation": 0, "lineage": document["lineage"]})
-    change.set["folder"] = attempt["folder"]
+    _append_attempt(change, document, attempt | {"generation": 0})
+    change.set |= {"folder": attempt["folder"], "lineage": attempt["lineage"]}
     change.unset += ["deferred", "refusal"]
     return change
 

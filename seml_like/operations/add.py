@@ -19,7 +19,7 @@ from seml_like.store.collections import prepare_collection, reserve_ids
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import chunks
 from seml_like.sweep.identity import config_hash, stored_identity
-from seml_like.sweep.interpolation import interpolate, mentions_references
+from seml_like.sweep.interpolation import BadReferenceError, interpolate, mentions_references
 from seml_like.sweep.load import Sweep, load_sweep
 from seml_like.values.encode import encode
 
@@ -127,8 +127,8 @@ def _candidates(one: Draft, batch_id: int) -> list[_Candidate]:
         if described_by_config or mentions_references(config):
             try:
                 record = interpolate({"config": config, "seml": seml, "batch_id": batch_id, "git": one.shared["git"]})
-            except ConfigError as error:
-                raise ConfigError(f"{one.sweep.where(getattr(error, 'parameter', None) or 'seml')}: {error}") from error
+            except BadReferenceError as error:
+                raise ConfigError(f"{one.sweep.where(error.name)}: {error}") from error
             config, description = record["config"], record["seml"].get("description", description)
             size = adding.stored_size(config)
         if size is None or size > _LARGEST_CONFIG_BYTES:

@@ -18,6 +18,7 @@ from seml_like.model.states import IN_FLIGHT, Cause, State, read_state
 from seml_like.model.transitions import Change
 from seml_like.model.units import id_ranges
 from seml_like.operations.inquiry import Inquiry
+from seml_like.operations.seml_jobs import cancel_seml_runs
 from seml_like.schedulers.registry import get_scheduler
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import both, insist, read_states, server_time
@@ -60,6 +61,10 @@ def cancel(collection: Collection, settings: Settings, ids: Sequence[int], confi
     stopped = [found for found in read_states(collection, launches) if found["status"] == State.INTERRUPTED]
     result = cancel_idle_tasks(collection, settings, stopped)
     result.ids = [found["_id"] for found in stopped]
+    if by_seml := {found["_id"] for found in in_flight if "token" not in found}:
+        interrupted, obstacles = cancel_seml_runs(collection, settings, by_seml, outcome)
+        result.ids += interrupted
+        untouched |= obstacles
     for problem, its_ids in untouched.items():
         result.untouched += its_ids
         result.problems.append(f"Experiments {id_ranges(its_ids)} were not cancelled: {problem}")

@@ -11,6 +11,7 @@ from seml_like.model.documents import Document, last_attempt, new_lineage
 from seml_like.model.settings import Settings
 from seml_like.model.states import IN_FLIGHT, State, read_state
 from seml_like.model.units import id_ranges
+from seml_like.operations.adoption import adopt
 from seml_like.operations.cancel import cancel, revoke
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import apply_all, chunks, delete_all, find_ids, read_states
@@ -62,6 +63,7 @@ def _clear(
             and _is_fenced(found)
         ]
         if keep_documents:
+            adopt(collection, {"_id": {"$in": [found["_id"] for found in documents]}}, in_flight_too=True)
             apply_all(collection, (transitions.reset(found, new_lineage()) for found in documents))
         else:
             delete_all(collection, (transitions.amend(found).expect for found in documents))

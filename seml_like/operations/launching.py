@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 from seml_like.journal.folder import RunFolder, as_file_name, work_area
 from seml_like.journal.plan import Entry, Plan, node_settings
 from seml_like.model import transitions
-from seml_like.model.documents import Document, last_attempt, to_date
+from seml_like.model.documents import Document, last_attempt, new_lineage, to_date
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.settings import Settings
 from seml_like.model.states import State, stored_names
 from seml_like.model.transitions import Change, amend, attempt_fields
+from seml_like.operations.adoption import adopt
 from seml_like.operations.dependencies import find_blocker
 from seml_like.operations.environment import replay_environment
 from seml_like.operations.thawing import thaw
 from seml_like.store.collections import prepare_collection
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import STATE_FIELDS, apply_all, both, read_states, server_time
-from seml_like.store.flights import staged_groups
+from seml_like.store.flights import BY_SEML, staged_groups
 from seml_like.store.ingest import release_folder
 from seml_like.sweep.nesting import merge_dicts
 
@@ -75,7 +76,8 @@ def user_name() -> str:
 
 def ready_groups(collection: Collection, selection: Document, limit: int, started: Started) -> Iterator[Group]:
     """Leaves out, and marks for `watch`, those that wait for another batch."""
-    groups = staged_groups(collection, both(selection, STAGED), limit)
+    adopt(collection, both(selection, STAGED), limit)
+    groups = staged_groups(collection, both(selection, STAGED, {"$nor": [BY_SEML]}), limit)
     if groups:
         prepare_collection(collection)
     for found in groups:
@@ -117,8 +119,10 @@ def prepare(collection: Collection, settings: Settings, seml: Document, warnings
 
 def entry_of(document: Document) -> Entry:
     config = merge_dicts(document["config"], document.get("reschedule_config_update") or {})
-    number = last_attempt(document)["number"]
-    return Entry(document["_id"], number, document["lineage"], config, document.get("config_unresolved") or {})
+    attempt = last_attempt(document)
+    return Entry(
+        document["_id"], attempt["number"], attempt["lineage"], config, document.get("config_unresolved") or {}
+    )
 
 
 def new_launch_name() -> str:
@@ -160,7 +164,7 @@ def _intent(document: Document, attempt: Document, slurm: list[Document]) -> Cha
     # Sacred would draw a new seed for each attempt, and a resumed run would differ from an undisturbed one.
     seed = document["config"].get("seed")
     seed = secrets.randbelow(10**9) + 1 if seed is None else seed
-    change = transitions.launch(document, attempt | {"seed": seed})
+    change = transitions.launch(document, attempt | {"seed": seed, "lineage": document.get("lineage") or new_lineage()})
     change.set |= {"config.seed": seed, "slurm": slurm, "execution": {"cluster": attempt["cluster"]}}
     return change
 

@@ -11,6 +11,7 @@ from seml_like.model.settings import Settings
 from seml_like.model.verdict import Evidence, Finding, Testimony, Verdict, judge
 from seml_like.operations.inquiry import Inquiry
 from seml_like.operations.rulings import record_verdict
+from seml_like.operations.seml_jobs import SemlRun, judge_seml_runs, read_seml_runs
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import read_states, server_time
 from seml_like.store.flights import IN_FLIGHT_QUERY, TO_RECHECK, read_launches, record_job
@@ -46,6 +47,10 @@ class _Launch:
     members: list[Document]
     given_up: bool  # these attempts have a provisional verdict
 
+    @property
+    def scheduler_jobs(self) -> list[tuple[str, Job]]:
+        return [(self.shared["scheduler"], job) for job in self.jobs.values()]
+
 
 def look(collection: Collection, settings: Settings) -> Look:
     """The order matters. A reply says nothing about what happened after it, so the documents are read first; and a
@@ -53,17 +58,21 @@ def look(collection: Collection, settings: Settings) -> Look:
     """
     result = Look(warnings=catch_up(collection).problems)
     launches = list(_read_launches(collection, result))
-    if not launches:
+    seml_runs = read_seml_runs(collection)
+    if not launches and not seml_runs:
         return result
     inquiry = Inquiry(settings)
-    inquiry.ask_queue((launch.shared["scheduler"], job) for launch in launches for job in launch.jobs.values())
+    everything: list[_Launch | SemlRun] = [*launches, *seml_runs]
+    inquiry.ask_queue(job for held in everything for job in held.scheduler_jobs)
     suspects = {member["id"]: (launch, member) for launch, member in _triage(launches, inquiry, settings, result)}
-    inquiry.ask_accounting(
-        (launch.shared["scheduler"], job) for launch, _ in suspects.values() for job in launch.jobs.values()
-    )
-    _adopt(collection, launches, inquiry)
+    missing: list[_Launch | SemlRun] = [launch for launch, _ in suspects.values()]
+    missing += [run for run in seml_runs if run.is_missing(inquiry)]
+    inquiry.ask_accounting(job for held in missing for job in held.scheduler_jobs)
+    _record_found_jobs(collection, launches, inquiry)
     if suspects:
         _judge_suspects(collection, suspects, inquiry, result)
+    for experiment_id, verdict in judge_seml_runs(collection, seml_runs, inquiry) if seml_runs else ():
+        result.note(experiment_id, verdict)
     result.warnings = list(dict.fromkeys(result.warnings + inquiry.problems))
     result.scheduler_failed = inquiry.queue_failed
     return result
@@ -94,7 +103,7 @@ def _triage(
                 yield launch, member
 
 
-def _adopt(collection: Collection, launches: Iterable[_Launch], inquiry: Inquiry) -> None:
+def _record_found_jobs(collection: Collection, launches: Iterable[_Launch], inquiry: Inquiry) -> None:
     """Records the id of each job whose submission was cut short, and that the scheduler has after all."""
     for launch in launches:
         for index, job in launch.jobs.items():

@@ -1,15 +1,18 @@
 """Inserts new experiments. A unique index, not a look beforehand, is what stops duplicates."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import bson
 from bson.errors import BSONError
-from pymongo.errors import BulkWriteError
+from pymongo.errors import BulkWriteError, DuplicateKeyError
 
 from seml_like.model.documents import Document
+from seml_like.model.transitions import Change
 from seml_like.store.collections import COUNTERS
 from seml_like.store.connection import Collection
-from seml_like.store.experiments import chunks
+from seml_like.store.experiments import apply, chunks
+from seml_like.sweep.identity import IDENTITY_FIELDS
 
 _DUPLICATE_KEY = 11000
 
@@ -32,7 +35,7 @@ def known_identities(collection: Collection, identities: Iterable[str]) -> set[s
 
 def without_identity(collection: Collection) -> Iterator[Document]:
     """Forced duplicates, and what seml added."""
-    fields = dict.fromkeys(("schema", "config_hash", "config", "config_unresolved"), 1)
+    fields = dict.fromkeys(("schema", *IDENTITY_FIELDS), 1)
     return collection.find({"identity": {"$exists": False}}, fields)
 
 
@@ -51,3 +54,11 @@ def insert(collection: Collection, documents: list[Document]) -> list[int]:
         refused = {failure["index"] for failure in failures}
         return [document["_id"] for index, document in enumerate(documents) if index not in refused]
     return [document["_id"] for document in documents]
+
+
+def apply_with_identity(collection: Collection, change: Change, identity: str) -> None:
+    """Also gives the document this identity, unless another has it: then this one is a forced duplicate."""
+    try:
+        apply(collection, replace(change, set=change.set | {"identity": identity}))
+    except DuplicateKeyError:
+        apply(collection, change)

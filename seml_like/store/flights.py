@@ -7,6 +7,7 @@ from seml_like.model.states import IN_FLIGHT, State, stored_names
 from seml_like.store.connection import Collection
 
 IN_FLIGHT_QUERY: Document = {"status": {"$in": stored_names(*IN_FLIGHT)}}
+BY_SEML: Document = {"schema": {"$exists": False}}
 DEFERRED: Document = {"status": State.STAGED.value, "deferred": {"$exists": True}}
 TO_RECHECK: Document = {"recheck_until": {"$exists": True}}
 

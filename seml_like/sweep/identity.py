@@ -8,6 +8,7 @@ from typing import Any
 from seml_like.model.documents import Document
 from seml_like.sweep.nesting import flatten, unflatten
 
+IDENTITY_FIELDS = ("config", "config_unresolved", "config_hash", "meta.config_updates")
 _BOOKKEEPING = frozenset({"__doc__", "db_collection", "overwrite"})
 # Sacred draws a seed from 1 to 10**9, so 999 in 1,000 are above this. Few that people type are.
 _LARGEST_TYPED_SEED = 10**6
@@ -42,7 +43,7 @@ def _has_plain_keys(mapping: dict[Any, Any]) -> bool:
 def stored_identity(document: Document) -> str:
     """The `config_hash` that adding this experiment again would give, for a document that seml wrote.
 
-    Reads `config`, `config_unresolved`, `config_hash` and `meta.config_updates`.
+    Reads the `IDENTITY_FIELDS`.
     """
     config = document.get("config") or {}
     identity = config_hash(config)
