@@ -24,6 +24,7 @@ class Row:
     sighting: Sighting
     script: str = ""
     submitted_at: float | None = None
+    raw_id: str = ""  # Slurm gives each task an id of its own when it leaves the pending range
 
 
 @dataclass
@@ -40,10 +41,11 @@ class Listing:
 
 @dataclass(frozen=True)
 class Viewpoint:
-    """Where a question was asked from. Both are called only when the rows leave a doubt, and may raise."""
+    """Where a question was asked from. The functions are called only when the rows leave a doubt, and may raise."""
 
     site: Callable[[], str]
     sees_every_user: Callable[[], bool]
+    proven_sites: frozenset[str] = frozenset()  # by an earlier reply
 
 
 def current_user() -> str:
@@ -95,7 +97,7 @@ def record_rows(reply: Reply, matched: dict[Job, list[Row]]) -> None:
 
 def vouch(reply: Reply, jobs: Sequence[Job], rows: Sequence[Row], viewpoint: Viewpoint) -> None:
     """After valid replies: covers each job that they could have shown, and says why not for the others."""
-    proven_sites = {job.site for job in jobs if job in reply.ids}
+    proven_sites = {*viewpoint.proven_sites, *(job.site for job in jobs if job in reply.ids)}
     visible_owners = {current_user(), *(row.owner for row in rows)}
     by_id = _by_id(rows)
     failure: str | None = None

@@ -12,7 +12,7 @@ from seml_like.model.units import parse_memory
 from seml_like.schedulers.batch import LONGEST_ARGUMENTS
 from seml_like.schedulers.commands import Finished
 from seml_like.schedulers.indices import EVERY_INDEX, Indices, in_groups, parse_indices
-from seml_like.schedulers.rows import CLOCK_MARGIN_SECONDS, Listing, Row, specific_first
+from seml_like.schedulers.rows import CLOCK_MARGIN_SECONDS, Listing, Row, live_first, specific_first
 from seml_like.schedulers.slurm.replies import SEPARATOR, fault_in, read_node, read_state, read_time, split_rows
 
 _FIELDS = ("JobID", "JobIDRaw", "User", "State", "ExitCode", "Submit", "End", "NodeList", "MaxRSS", "JobName")
@@ -22,11 +22,6 @@ _EXIT_CODE = re.compile(r"([0-9]{1,3}):([0-9]{1,3})")
 # Slurm's own error numbers show up where a signal would.
 _OUT_OF_MEMORY, _CANNOT_OPEN_OUTPUT = 125, 53
 _DROPPED = Sighting(Phase.ENDED, "cancelled before it started, which leaves no row", cause=Cause.CANCELLED)
-
-
-@dataclass(frozen=True)
-class AccountRow(Row):
-    raw_id: str = ""  # equal to `job_id` in the array's own record, which holds the tasks that still wait
 
 
 @dataclass
@@ -42,7 +37,8 @@ class History(Reply):
 
     def note_whole_arrays(self, matched: dict[Job, list[Row]]) -> None:
         for job, rows in matched.items():
-            has_own_record = any(isinstance(row, AccountRow) and row.raw_id == row.job_id for row in rows)
+            # The array's own record holds the tasks that still wait.
+            has_own_record = any(row.raw_id == row.job_id for row in rows)
             # A queue that lacks an array which accounting calls live is no second witness.
             if has_own_record and (job in self.queue.ids or all(row.sighting.phase is Phase.ENDED for row in rows)):
                 self.whole_arrays.add(job)
@@ -105,7 +101,8 @@ def parse(finished: Finished, jobs: Sequence[Job], settings: Settings) -> Listin
 
 def latest_runs(rows: Sequence[Row]) -> list[Row]:
     """A requeue gives the task a new record with a later submit time."""
-    return specific_first({row.indices: row for row in sorted(rows, key=lambda row: row.submitted_at or 0)}.values())
+    latest = {(row.raw_id, row.indices): row for row in sorted(rows, key=lambda row: row.submitted_at or 0)}
+    return specific_first(live_first(latest.values()))
 
 
 def _read_run(fields: Sequence[str], steps: Sequence[Sequence[str]], settings: Settings) -> Row | None:
@@ -121,7 +118,7 @@ def _read_run(fields: Sequence[str], steps: Sequence[Sequence[str]], settings: S
     if sighting.phase is Phase.ENDED:
         sighting = replace(_with_exit(sighting, exit_code, steps), ended_at=read_time(end))
     sighting = replace(sighting, node=read_node(nodes), peak_memory_bytes=_peak_memory(steps))
-    return AccountRow(match[1], indices, owner, name, sighting, submitted_at=read_time(submit), raw_id=raw_id)
+    return Row(match[1], indices, owner, name, sighting, submitted_at=read_time(submit), raw_id=raw_id)
 
 
 def _with_exit(sighting: Sighting, exit_code: str, steps: Sequence[Sequence[str]]) -> Sighting:

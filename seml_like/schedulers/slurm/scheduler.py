@@ -166,7 +166,10 @@ class Slurm(BatchScheduler):
                 raise SchedulerUnavailableError(self._outage)
             return self.site()
 
-        return Viewpoint(site, lambda: not remote and bool(site()) and not self._config().hides_jobs)
+        def sees_every_user() -> bool:
+            return not remote and not self._config().hides_jobs
+
+        return Viewpoint(site, sees_every_user, frozenset(job.site for job in self._last_queue.covered))
 
     def _config(self) -> config.Config:
         if not self._known_config:
@@ -186,7 +189,7 @@ class Slurm(BatchScheduler):
         limits = [cell for row in associations for cell in row[:2]]
         if names := {row[-1] or "normal" for row in associations}:
             limits += [row[0] for row in self._table("qos", f"name={','.join(names)}", "format=MaxSubmitPU")]
-        return min((int(limit) for limit in limits if limit.isdecimal()), default=None)
+        return min((int(limit) for limit in limits if limit.isdecimal() and int(limit)), default=None)
 
     def _table(self, *arguments: str) -> list[list[str]]:
         lines = self._commands.run("sacctmgr", ["-n", "-P", "show", *arguments]).stdout.splitlines()
