@@ -77,7 +77,7 @@ def _flatten(document: Document, attempt: Document, latest: bool) -> Attempt:
         exit_code=outcome.get("exit_code"),
         signal=outcome.get("signal"),
         evidence=outcome.get("evidence") or {},
-        job_id=job.get("id"),
+        job_id=None if attempt.get("scheduler") == "local" else job.get("id"),
         seconds=exit_record.get("seconds", (stop - start).total_seconds() if start and stop else None),
         cpu_seconds=exit_record.get("cpu_seconds"),
         peak_memory_bytes=outcome.get("peak_memory_bytes") or exit_record.get("peak_memory_bytes"),

@@ -13,7 +13,8 @@ from seml_like.values import tags
 from seml_like.values.decode import decode
 
 _VALUE_FIELDS = ("config", "config_unresolved", "reschedule_config_update", *BLOB_FIELDS)
-_MARKERS = (tags.TAG_PREFIX, tags.KEY_PREFIX, BLOB_KEY)
+# A whole key, up to its NUL: the three bytes of the prefix alone turn up by chance among many floats.
+_MARKERS = (tags.TAG_PREFIX + r"\w\w+\x00", tags.KEY_PREFIX, BLOB_KEY)
 
 
 def load_documents(
@@ -24,7 +25,7 @@ def load_documents(
     inner = {field: _inner_paths(projection, field) for field in BLOB_FIELDS}
     projection.update({f"{field}.{BLOB_KEY}": 1 for field, paths in inner.items() if paths})
     documents = []
-    with _no_garbage_collection():
+    with no_garbage_collection():
         for batch, has_tags in document_batches(collection, query, projection, _MARKERS):
             for document in batch if has_tags else ():
                 for field in document.keys() & _VALUE_FIELDS:
@@ -73,7 +74,7 @@ def _pick(value: Any, paths: list[list[str]]) -> Any:
 
 
 @contextmanager
-def _no_garbage_collection() -> Iterator[None]:
+def no_garbage_collection() -> Iterator[None]:
     """Documents hold no cycles, and looking for some among them takes as long as reading them."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -10,7 +10,7 @@ from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.states import State, read_state, stored_names
 from seml_like.results.access import reading, require_pandas
 from seml_like.results.attempts import Attempt, load_attempts
-from seml_like.results.loading import load_document, load_documents, table_row
+from seml_like.results.loading import load_document, load_documents, no_garbage_collection, table_row
 from seml_like.results.metrics import read_series
 from seml_like.store.files import read_file
 
@@ -43,13 +43,13 @@ def get_results(
     if states or (states is None and "status" not in query):
         query["status"] = {"$in": _stored_states(states or [State.COMPLETED])}
     wanted = ("config", "result") if fields is None else [fields] if isinstance(fields, str) else fields
-    with reading(db_collection_name, mongodb_config) as collection:
+    with reading(db_collection_name, mongodb_config) as collection, no_garbage_collection():
         documents = load_documents(collection, query, wanted, trusted)
-    if not to_data_frame:
-        return documents
-    import pandas as pd
+        if not to_data_frame:
+            return documents
+        import pandas as pd
 
-    return pd.DataFrame(list(map(table_row, documents)))
+        return pd.DataFrame(list(map(table_row, documents)))
 
 
 def _stored_states(words: Sequence[str]) -> list[str]:

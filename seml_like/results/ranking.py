@@ -9,7 +9,7 @@ from seml_like.results.runs import (
     Run,
     default_metric,
     find_metric,
-    find_parameter,
+    find_repetition,
     lower_is_better,
     number_names,
     rank_key,
@@ -51,7 +51,7 @@ def rank_runs(runs: Sequence[Run], goal: Goal) -> Ranking:
 
 
 def rank_groups(runs: Sequence[Run], metric: str, minimize: bool, over: str) -> Ranking:
-    over = find_parameter(over, runs)
+    over = find_repetition(over, runs)
     parameters = grouping_parameters(scored(runs, metric), over)
     rows = [group.row() for group in group_runs(runs, metric, parameters, over, minimize)]
     return Ranking(parameters, [*parameters, "mean", "std", "count", "missing_seeds", "mixed_code", "ids"], rows)

@@ -17,6 +17,8 @@ from seml_like.results.metrics import LAST_VALUE, read_series
 from seml_like.store.connection import Collection
 from seml_like.values.encode import encode
 
+SEED = "config.seed"
+
 _FIELDS = ("batch_id", "status", "config", "config_unresolved", "result", "seml.code", "git.commit")
 _OTHER_SOURCES = ("info.", "stats.")
 # Sacred and seml put these in a config; they are not parameters.
@@ -105,7 +107,7 @@ def varying_parameters(runs: Sequence[Run]) -> list[str]:
         first = key_of(runs[0].parameters, [name])
         return any(key_of(run.parameters, [name]) != first for run in runs)
 
-    return sorted(filter(varies, parameter_names(runs)), key=lambda name: (name == "config.seed", name))
+    return sorted(filter(varies, parameter_names(runs)), key=lambda name: (name == SEED, name))
 
 
 def find_parameter(name: str, runs: Sequence[Run]) -> str:
@@ -114,6 +116,11 @@ def find_parameter(name: str, runs: Sequence[Run]) -> str:
         if candidate in names:
             return candidate
     raise _unknown("parameter", name.removeprefix("config."), [known.removeprefix("config.") for known in names])
+
+
+def find_repetition(name: str, runs: Sequence[Run]) -> str:
+    """The parameter to average over. Runs repeat over seeds even if their configs name none."""
+    return SEED if name in ("seed", SEED) else find_parameter(name, runs)
 
 
 def number_names(runs: Sequence[Run]) -> list[str]:

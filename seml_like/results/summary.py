@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from seml_like.model.documents import Document
 from seml_like.results.access import reading, require_pandas
 from seml_like.results.groups import group_runs, grouping_parameters, scored
-from seml_like.results.runs import find_metric, find_parameter, load_runs, parameter_names
+from seml_like.results.runs import find_metric, find_parameter, find_repetition, load_runs
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -32,9 +32,7 @@ def summarize(
     with reading(collection) as experiments:
         runs = load_runs(experiments, filter_dict or {}, metric)
     metric = find_metric(metric, runs)
-    # A sweep with no seed at all still has groups.
-    if over != "config.seed" or over in parameter_names(runs):
-        over = find_parameter(over, runs)
+    over = find_repetition(over, runs)
     if by is None:
         columns = grouping_parameters(scored(runs, metric), over)
     else:

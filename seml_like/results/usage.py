@@ -15,6 +15,8 @@ _TIME_MARGIN = 1.5
 # A run that hit a limit shows only that it needs more.
 _GROWTH_AFTER_LIMIT = 2
 _LEAST_SECONDS = 300
+# The runner shares the job's memory, and is not part of what it measures.
+_RUNNER_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def _usage(batch: int | None, attempts: Sequence[Attempt]) -> BatchUsage:
     memory_limits = [(each.requested_memory_bytes or memory.largest, each.latest) for each in starved]
     time_limits = [(each.requested_seconds or seconds.largest, each.latest) for each in cut_short]
     suggested: dict[str, str | int] = {}
-    if size := _need(memory.largest, memory_limits, _MEMORY_MARGIN):
+    if size := _need(memory.largest and memory.largest + _RUNNER_BYTES, memory_limits, _MEMORY_MARGIN):
         suggested["mem"] = sbatch_memory(_round_up(size, 2**27 if size < 2**31 else 2**30))
     if duration := _need(seconds.largest, time_limits, _TIME_MARGIN):
         suggested["time"] = sbatch_time(_round_up(duration, _LEAST_SECONDS if duration < 7200 else 1800))

@@ -1,6 +1,7 @@
 """Queries for analysis. Nothing here writes."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
@@ -20,13 +21,14 @@ BLOB_FIELDS = ("result", "info")
 def document_batches(
     collection: Collection, query: Document, projection: Projection, markers: Sequence[str]
 ) -> Iterator[tuple[list[Document], bool]]:
-    """The documents by id, and for each batch whether any of the markers occurs in it.
+    """The documents by id, and for each batch whether any of the markers, regular expressions, occurs in it.
 
-    Searching the raw bytes is a hundred times faster than walking the documents.
+    Searching the raw bytes is far quicker than walking the documents.
     """
     with collection.find_raw_batches(query, projection or None, sort=[("_id", 1)]) as batches:
         for raw in cast(Iterator[bytes], batches):
-            yield bson.decode_all(raw, collection.codec_options), any(marker.encode() in raw for marker in markers)
+            is_marked = any(re.search(marker.encode(), raw) for marker in markers)
+            yield bson.decode_all(raw, collection.codec_options), is_marked
 
 
 def resolve_blob(database: Database, value: Any) -> Any:

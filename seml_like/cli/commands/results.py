@@ -19,6 +19,7 @@ Example:
 
 import sys
 from dataclasses import replace
+from typing import Any
 
 from seml_like.cli.arguments import Arguments
 from seml_like.cli.output import print_json, print_table, say
@@ -101,5 +102,12 @@ def _note(row: Document, over: str) -> Document:
 def _print(columns: list[str], rows: list[Document]) -> None:
     names = short_names(columns)
     numeric = [names[name] for name in columns if all(isinstance(row.get(name, 0), int | float) for row in rows)]
-    cells = ([display(row[name]) if name in row else None for name in columns] for row in rows)
+    cells = ([_cell(name, row[name]) if name in row else None for name in columns] for row in rows)
     print_table(list(names.values()), cells, right=numeric)
+
+
+def _cell(column: str, value: Any) -> str:
+    """Measurements keep their trailing zeros, so that their digits line up."""
+    if isinstance(value, float) and not column.startswith("config."):
+        return f"{value:#.{2 if column == 'std' else 5}g}".removesuffix(".")
+    return display(value)

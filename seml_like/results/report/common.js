@@ -1,6 +1,6 @@
 // The data, and what every section uses to show it. Stored text reaches the page only through `element` and `literal`.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const data = JSON.parse([...document.querySelectorAll("script.data")].map((piece) => piece.textContent).join(""));
 const find = (selector) => document.querySelector(selector);
 
 const PALETTE = ["#2563c9", "#e07b00", "#17936b", "#c93c68", "#7d55c7", "#0e9bb5", "#8a6d3b", "#5f6b7a"];
@@ -42,6 +42,10 @@ function format(value) {
   return Math.abs(rounded) < 1e-4 ? rounded.toExponential() : String(rounded);
 }
 
+// Trailing zeros stay, so that the digits of a column line up.
+const measured = (value, digits = 5) =>
+  (isNumber(value) && !Number.isInteger(value) && Math.abs(value) < 10 ** digits ? value.toPrecision(digits) : format(value));
+
 // Numbers sort before text, and text before nothing, in either direction.
 function compare(first, second, direction = 1) {
   const kind = (value) => (isNumber(value) ? 0 : value === null ? 2 : 1);
@@ -77,6 +81,8 @@ function labelAxis(title, labels, more = {}) {
   return axis(title, { tickvals: ticks, ticktext, showgrid: false, range: [-0.6, labels.length - 0.4], ...more });
 }
 
+// Plotly is the last script in the file, so that the table shows while it loads.
+const plotlyLoaded = new Promise((resume) => addEventListener("DOMContentLoaded", resume));
 const drawings = new Map();
 let plotsInProgress = 0;
 
@@ -86,6 +92,7 @@ async function drawPlots(section, figures) {
   drawings.set(section, figures);
   plotsInProgress += 1;
   document.body.ariaBusy = "true";
+  await plotlyLoaded;
   for (const extra of [...box.children].slice(figures.length)) {
     Plotly.purge(extra);
     extra.remove();

@@ -16,6 +16,7 @@ from seml_like.results.groups import grouping_parameters
 from seml_like.results.metrics import UNTIMED, Series, read_series
 from seml_like.results.ranking import Goal, choose_goal
 from seml_like.results.runs import (
+    SEED,
     Run,
     as_number,
     display,
@@ -37,7 +38,6 @@ MOST_NUMBERS = 30
 MOST_CURVE_NAMES = 12
 _EXAMPLES_PER_CAUSE = 20
 _LONGEST_EVIDENCE = 3000
-_SEED = "config.seed"
 
 
 def gather(collection: Collection, query: Document, metric: str | None, minimize: bool) -> Document:
@@ -46,7 +46,7 @@ def gather(collection: Collection, query: Document, metric: str | None, minimize
         raise UsageError(f"No experiment in '{collection.name}' matches, so there is nothing to report.")
     goal = choose_goal(runs, metric, minimize)
     attempts = load_attempts(collection, {"_id": {"$in": [run.id for run in runs]}})
-    by = grouping_parameters(runs, _SEED)
+    by = grouping_parameters(runs, SEED)
     groups: dict[Hashable, int] = {}
     group_of = [groups.setdefault(key_of(run.parameters, by), len(groups)) for run in runs]
     return {

@@ -12,7 +12,7 @@ function bestCard() {
   const title = values.length > 1
     ? `Best mean ${view.metric.name}, over ${counted(values.length, "run")}`
     : `Best ${view.metric.name}, experiment ${data.runs.id[best.find((run) => scores([run]).length)]}`;
-  return [card(title, format(mean(values)), element("span", { className: "muted" }, configLabel(best[0])))];
+  return [card(title, measured(mean(values)), element("span", { className: "muted" }, configLabel(best[0])))];
 }
 
 function card(title, ...figure) {

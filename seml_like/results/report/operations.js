@@ -2,6 +2,7 @@
 
 const MOST_NODES = 15;
 const MOST_BARS = 2000;
+const CAUSE_COLOURS = ["#cf3b3b", "#e07b00", "#7d55c7", "#2563c9", "#8f1d4f", "#8a6d3b", "#0e9bb5", "#5f6b7a"];
 
 const attempts = data.attempts.id.map((_, index) =>
   Object.fromEntries(Object.entries(data.attempts).map(([name, values]) => [name, values[index]])));
@@ -25,7 +26,7 @@ function failureFigure(title, labels, countIn, height) {
   const traces = data.failures.map((failure, index) => ({
     type: "bar", orientation: "h", name: literal(spaced(failure.cause)), width: 0.6, hoverinfo: "x+name",
     y: [...labels.keys()], x: labels.map((label) => countIn(failure, label) || null),
-    marker: { color: ["#cf3b3b", ...PALETTE.slice(1), PALETTE[0]][index % (PALETTE.length + 1)] },
+    marker: { color: CAUSE_COLOURS[index % CAUSE_COLOURS.length] },
   }));
   const largest = Math.max(...labels.map((label) => sum(data.failures.map((failure) => countIn(failure, label)))));
   const xaxis = axis(title, largest < 8 ? { dtick: 1 } : {});
@@ -87,7 +88,9 @@ function drawTimeline() {
   const yaxis = axis("experiment", { tickvals: ticks, ticktext: ticks.map((row) => ids[row]), autorange: "reversed", showgrid: false });
   drawPlots("timeline", [{ traces, layout: { height, showlegend: true, xaxis: axis("time (UTC)", { type: "date" }), yaxis } }]);
   const drawn = sum(shown.map(([, those]) => those.length));
-  note("timeline", drawn < started.length && `Thinned to ${drawn.toLocaleString("en")} of ${counted(started.length, "attempt")}.`);
+  note("timeline", drawn < started.length &&
+    `Thinned to ${drawn.toLocaleString("en")} of ${counted(started.length, "attempt")}, ` +
+    "state by state, so rare states look more common than they are.");
 }
 
 function usageRow(batch) {
@@ -98,25 +101,29 @@ function usageRow(batch) {
     against(batch.memory_bytes, (value) => amount(value, BYTES)),
     against(batch.seconds, (value) => amount(value, SECONDS)),
     against(batch.cpus, (value) => (value === null ? "–" : Number(value.toFixed(1)))),
+    ["out_of_memory", "time_limit"].filter((cause) => batch[cause]).map((cause) => `${batch[cause]} ${spaced(cause)}`).join(", ") || "none",
     Object.entries(batch.suggested).map(([option, value]) => `${option}: ${value}`).join(", "),
   ];
 }
 
 function histogram(title, field, units) {
-  const measured = attempts.filter((attempt) => isNumber(attempt[field]));
-  const [size, unit] = scaleOf(measured.reduce((largest, attempt) => Math.max(largest, attempt[field]), 0), units);
-  const traces = [...groupBy(measured, (attempt) => attempt.state)].map(([state, those]) => ({
+  const known = attempts.filter((attempt) => isNumber(attempt[field]));
+  const largest = known.reduce((most, attempt) => Math.max(most, attempt[field]), 0);
+  const [size, unit] = scaleOf(largest, units);
+  const end = (1.05 * largest) / size;
+  const traces = [...groupBy(known, (attempt) => attempt.state)].map(([state, those]) => ({
     type: "histogram", name: literal(state.toLowerCase()), x: those.map((attempt) => attempt[field] / size),
-    nbinsx: 30, marker: { color: stateColour(state) },
+    xbins: { start: 0, end, size: end / 30 }, marker: { color: stateColour(state) }, hoverinfo: "y+name",
   }));
-  const yaxis = axis("attempts", measured.length < 20 ? { dtick: 2 } : {});
-  return { traces, layout: { height: 240, barmode: "stack", bargap: 0.08, showlegend: traces.length > 1, xaxis: axis(`${title} (${unit})`), yaxis } };
+  const xaxis = axis(`${title} (${unit})`, { range: [0, end] });
+  const yaxis = axis("attempts", known.length < 30 ? { dtick: Math.ceil(known.length / 6) } : {});
+  return { traces, layout: { height: 240, barmode: "stack", bargap: 0.08, showlegend: traces.length > 1, xaxis, yaxis } };
 }
 
 function drawResources() {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   find("#usage").hidden = !data.usage.length;
-  find("#usage thead").append(row("th", ["batch", "runs", "memory", "time", "CPUs", "suggested request"]));
+  find("#usage thead").append(row("th", ["batch", "runs", "memory", "time", "CPUs", "limits reached", "suggested request"]));
   find("#usage tbody").append(...data.usage.map((batch) => row("td", usageRow(batch))));
   const figures = [histogram("peak memory", "peak_memory_bytes", BYTES), histogram("run time", "seconds", SECONDS)];
   drawPlots("resources", figures.filter((figure) => figure.traces.length));

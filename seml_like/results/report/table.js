@@ -13,15 +13,15 @@ function runColumns(withLogged) {
     { ...runColumn("state", data.runs.state), isState: true },
     ...(hasBatches ? [runColumn("batch", data.runs.batch)] : []),
     ...data.parameters.map((parameter) => runColumn(parameter.name, parameter.values)),
-    ...numbers.map((number) => ({ ...runColumn(number.name, number.values), isGoal: number === view.metric })),
+    ...numbers.map((number) => ({ ...runColumn(number.name, number.values), digits: 5, isGoal: number === view.metric })),
   ];
 }
 
 function groupColumns() {
-  const average = (number) => ({ name: number.name, of: (runs) => mean(scores(runs, number)) });
+  const average = (number) => ({ name: number.name, digits: 5, of: (runs) => mean(scores(runs, number)) });
   const others = data.numbers.filter((number) => number !== view.metric && !number.logged);
   const goal = view.metric
-    ? [{ ...average(view.metric), isGoal: true }, { name: "± std", of: (runs) => deviation(scores(runs)) }]
+    ? [{ ...average(view.metric), isGoal: true }, { name: "± std", digits: 2, of: (runs) => deviation(scores(runs)) }]
     : [];
   return [
     ...data.parameters.filter((each) => each.groups).map((each) => runColumn(each.name, each.values)),
@@ -59,7 +59,7 @@ function applyFilter(text) {
       const value = column.of([run]);
       if (!isNumber(value)) return operator.match(/^!?=/) && COMPARISONS[operator](format(value).toLowerCase(), wanted);
       // A value typed as the table rounds it still matches.
-      return COMPARISONS[operator](operator === "=" && format(value) === wanted ? Number(wanted) : value, Number(wanted));
+      return COMPARISONS[operator](operator === "=" && Number(format(value)) === Number(wanted) ? Number(wanted) : value, Number(wanted));
     };
   });
   view.matching = allRuns.filter((run) => tests.every((test) => test(run)));
@@ -106,8 +106,9 @@ function tableRow(runs, columns) {
   const checked = runs.some((run) => view.selected.has(run));
   const box = element("input", { type: "checkbox", checked, ariaLabel: "Show the curves" });
   const cells = columns.map((column) => {
-    const text = format(column.of(runs));
-    const cell = element("td", { className: `${column.className} ${column.isGoal ? "goal" : ""}`, title: text }, text);
+    const value = column.of(runs);
+    const text = column.digits ? measured(value, column.digits) : format(value);
+    const cell = element("td", { className: `${column.className} ${column.isGoal ? "goal" : ""}`, title: value ?? "" }, text);
     if (column.isState) cell.style.color = stateColour(text);
     return cell;
   });

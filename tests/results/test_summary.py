@@ -1,0 +1,75 @@
+import math
+
+import pytest
+
+from seml_like import summarize
+from seml_like.model.errors import UsageError
+from seml_like.results.ranking import choose_goal
+from seml_like.results.runs import Run
+from tests.results.documents import experiment, store
+
+
+def test_real_runs_are_grouped_and_flagged(trial):
+    assert summarize(trial, "accuracy").to_dict("list") == {
+        "config.model.width": [4, 1],
+        "mean": [1, 0.1875],
+        "std": pytest.approx([math.sqrt(0.5), 0.125 / math.sqrt(2)]),
+        "count": [2, 2],
+        "missing_seeds": [[2], [3]],
+        "mixed_code": [True, False],
+    }
+
+
+def test_a_logged_metric_counts_with_its_last_value(trial):
+    table = summarize(trial, "loss", by="seed", over="model.width", filter_dict={"batch_id": 1}, minimize=True)
+    assert table[["config.seed", "mean", "missing_seeds"]].to_numpy().tolist() == [[1, 4.5, []], [2, 5, [4]]]
+
+
+def test_a_mistyped_name_gets_a_suggestion(trial):
+    with pytest.raises(UsageError, match="Did you mean 'accuracy'"):
+        summarize(trial, "acuracy")
+    with pytest.raises(UsageError, match=r"Did you mean 'model\.width'"):
+        summarize(trial, "accuracy", by=["model.widht"])
+
+
+def test_values_that_python_would_confuse_or_cannot_hash_form_their_own_groups(database):
+    configs = [{"x": x} for x in (1, True, "1", None, math.nan, [1, 2], (1, 2))] + [{}]
+    store(database.runs, [experiment({**config, "seed": seed}, 0.5) for config in configs for seed in (1, 2)])
+    assert list(summarize("runs", "result")["count"]) == [2] * len(configs)
+
+
+def test_a_parameter_that_follows_the_seed_does_not_split_groups(database):
+    def run(rate, seed):
+        written = {"rate": rate, "seed": seed}
+        return experiment({**written, "folder": f"out/{rate}-{seed}"}, {"score": rate}, config_unresolved=written)
+
+    store(database.runs, [run(rate, seed) for rate in (1, 2) for seed in (1, 2)])
+    assert summarize("runs", "score").iloc[:, :4].to_numpy().tolist() == [[2, 2, 0, 2], [1, 1, 0, 2]]
+
+
+def test_seeds_drawn_for_each_run_are_not_missed_elsewhere(database):
+    store(database.runs, [experiment({"rate": seed % 2, "seed": seed}, 1.0) for seed in range(4)])
+    assert list(summarize("runs", "result")["missing_seeds"]) == [[], []]
+
+
+def test_a_nan_is_a_missing_seed(database):
+    store(database.runs, [experiment({"seed": 1}, 0.5), experiment({"seed": 2}, math.nan)])
+    (row,) = summarize("runs", "result").to_dict("records")
+    assert (row["mean"], row["count"], row["missing_seeds"]) == (0.5, 1, [2])
+    assert math.isnan(row["std"])
+
+
+@pytest.mark.parametrize(
+    ("names", "metric", "minimize"),
+    [
+        (["result.epochs", "result.loss", "result.accuracy"], "result.accuracy", False),
+        (["result.train_acc", "result.test_acc", "result.val_acc"], "result.val_acc", False),
+        (["result.seconds", "result.train_rmse", "result.rmse"], "result.rmse", True),
+        (["result.terrain", "result.lossless"], "result.terrain", False),
+        (["metrics.accuracy", "result"], "result", False),
+        ([], None, False),
+    ],
+)
+def test_the_default_metric(names, metric, minimize):
+    goal = choose_goal([Run(1, 1, "COMPLETED", None, {}, {}, dict.fromkeys(names, 1.0))], None, False)
+    assert (goal.metric, goal.minimize) == (metric, minimize)

@@ -1,0 +1,5 @@
+seml: {executable: script.py, output_dir: logs, project_root_dir: .}
+slurm: [{experiments_per_job: 1, sbatch_options: {mem: 16G, time: 0-02:00, cpus-per-task: 8}}]
+grid:
+  model.width: {type: choice, options: [1, 4]}
+  seed: {type: choice, options: [1, 2]}
