@@ -7,11 +7,14 @@ import io
 import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -40,6 +43,22 @@ def _die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     if os.getppid() != parent:
         os.kill(os.getpid(), signal.SIGKILL)
+    with suppress(OSError):
+        # Apptainer and Singularity stay between us and the runner, and outlive it.
+        if b" runtime parent" in Path(f"/proc/{parent}/cmdline").read_bytes():
+            threading.Thread(target=_die_when_orphaned, args=(parent, _parent_of(parent)), daemon=True).start()
+
+
+def _die_when_orphaned(runtime: int, runner: bytes) -> None:
+    while True:
+        time.sleep(1)
+        with suppress(OSError):
+            if _parent_of(runtime) != runner:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _parent_of(process: int) -> bytes:
+    return Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()[1]
 
 
 class _SacredWatcher:

@@ -20,7 +20,7 @@ def test_every_name_loads_and_the_database_and_sweep_files_can_be_read(project, 
     project.write("seml: {executable: train.py}\ngrid: {lr: {type: choice, options: [1, 2]}}", "sweep.yaml")
     project.write("raise ImportError('the installed seml')", "seml/__init__.py")
     body = f"""
-        import seml
+        import seml, subprocess
         for module in {list(MODULES)}:
             exec(f"from {{module}} import *", {{}})
         from seml.config import generate_configs, read_config
@@ -33,10 +33,11 @@ def test_every_name_loads_and_the_database_and_sweep_files_can_be_read(project, 
             seml.database.get_database(**config).name,
             generate_configs(read_config("sweep.yaml")[2]),
             SETTINGS.SLURM_DEFAULT.sbatch_options["mem"],
+            "earlier" in subprocess.check_output([sys.executable, "-m", "seml_like", "list"], text=True),
         ]
     """
     project.write(script(body))
-    assert project.start().result == [True, 0.5, {"lr": 1}, database.name, [{"lr": 1}, {"lr": 2}], "8G"]
+    assert project.start().result == [True, 0.5, {"lr": 1}, database.name, [{"lr": 1}, {"lr": 2}], "8G", True]
 
 
 def test_a_name_that_we_lack_says_so(project):

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -71,7 +70,7 @@ def contained(project, bare_python):
         "/lib",
         "/lib64",
         sys.base_prefix,
-        sysconfig.get_path("purelib"),
+        sys.prefix,
         Path(bare_python).parents[1],
     ]
     folders = [str(folder) for folder in folders if os.path.exists(folder)]
