@@ -1,6 +1,6 @@
 """Retry rules: which failures are tried again, and with what resources."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -23,7 +23,7 @@ def _is_factor(value: object) -> bool:
     return type(value) in (int, float) and 1 <= value <= 100  # type: ignore[operator]
 
 
-_CHECKS = {
+_CHECKS: dict[str, tuple[Callable[[object], object], str]] = {
     "times": (lambda value: type(value) is int and value >= 0, "a whole number, 0 or more"),
     "mem_factor": (_is_factor, "a number from 1 to 100"),
     "mem_max": (parse_memory, "an amount of memory, such as 64G"),

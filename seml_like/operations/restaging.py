@@ -1,0 +1,117 @@
+"""Stages ended experiments again, once it is certain that their old launch can do no more."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seml_like.journal.claims import REVOKED
+from seml_like.journal.folder import RunFolder
+from seml_like.model import transitions
+from seml_like.model.attempts import Slot, slots_of
+from seml_like.model.documents import LOCAL, Document, last_attempt
+from seml_like.model.evidence import Answer, Phase, Sighting, Silence
+from seml_like.model.states import State, Word
+from seml_like.operations.cancel import revoke
+from seml_like.operations.home import Home
+from seml_like.operations.inquiry import Inquiry
+from seml_like.store.connection import Collection
+from seml_like.store.experiments import apply
+from seml_like.store.ingest import release_folder
+
+
+class Hold(Word):
+    """Why an experiment cannot be retried yet."""
+
+    UNKNOWN = "the scheduler cannot be asked about its job"
+    REQUEUED = "the scheduler is itself running it again"
+    ACTIVE = "its job has not left the queue yet"
+    RESULT = "it has completed after all, and its result is on the way"
+    UNSETTLED = "the scheduler may yet name the cause"
+
+
+@dataclass
+class Restaged:
+    ids: list[int] = field(default_factory=list)
+    held: dict[int, Hold] = field(default_factory=dict)
+    left: dict[int, str] = field(default_factory=dict)  # waiting will not help these
+    problems: list[str] = field(default_factory=list)  # with the scheduler
+
+
+def ran_locally(document: Document) -> bool:
+    return last_attempt(document).get("scheduler") == LOCAL
+
+
+def restage(
+    collection: Collection,
+    home: Home,
+    documents: Sequence[Document],
+    requests: Mapping[int, list[Document]],
+    for_scheduler: bool = True,
+) -> Restaged:
+    """`requests` has the new `slurm` of each. One that another command takes first appears nowhere in the result."""
+    result, inquiry = Restaged(), Inquiry(home.settings)
+    slots = {document["_id"]: _slots(document, home) for document in documents}
+    inquiry.ask_queue((last_attempt(one)["scheduler"], slot.job) for one in documents for slot in slots[one["_id"]])
+    for document in documents:
+        experiment_id, attempt = document["_id"], last_attempt(document)
+        tasks = [(slot, inquiry.queue(attempt["scheduler"]).find(slot.job, slot.task)) for slot in slots[experiment_id]]
+        obstacle = next(filter(None, (hold_for(document, *task) for task in tasks)), None)
+        obstacle_or_reason = obstacle or _fence(document, home, any(_is_active(answer) for _, answer in tasks))
+        if isinstance(obstacle_or_reason, Hold):
+            result.held[experiment_id] = obstacle_or_reason
+        elif obstacle_or_reason:
+            result.left[experiment_id] = obstacle_or_reason
+        elif apply(collection, _change(document, requests[experiment_id], home, for_scheduler)):
+            result.ids.append(experiment_id)
+    for path in {document["folder"] for document in documents if "folder" in document}:
+        release_folder(collection, RunFolder(Path(path)))
+    result.problems = inquiry.problems if Hold.UNKNOWN in result.held.values() else []
+    return result
+
+
+def _slots(document: Document, home: Home) -> list[Slot]:
+    """None where there is no queue to ask, and the claim alone must keep the old launch out."""
+    attempt = last_attempt(document)
+    return [] if "token" not in document or ran_locally(document) or home.stranger(attempt) else slots_of(attempt)
+
+
+def _is_active(answer: Answer) -> bool:
+    return isinstance(answer, Sighting) and answer.phase is Phase.ACTIVE
+
+
+def hold_for(document: Document, slot: Slot, answer: Answer) -> Hold | None:
+    """What the queue's word about its task means for retrying an experiment."""
+    attempt = last_attempt(document)
+    cancelled = document["status"] == State.INTERRUPTED  # its claim is revoked, so no later run of the task takes it
+    if not isinstance(answer, Sighting):
+        return Hold.UNKNOWN if answer is Silence.UNKNOWN else None
+    if answer.phase is Phase.ACTIVE:
+        script_is_over = "exit" in attempt or (cancelled and "job" not in attempt)
+        return None if slot.shared and script_is_over else Hold.ACTIVE
+    return Hold.REQUEUED if (answer.phase is Phase.WAITING or answer.requeued) and not cancelled else None
+
+
+def _fence(document: Document, home: Home, task_goes_on: bool) -> Hold | str | None:
+    """Ends the old launch's claim, or says why not."""
+    attempt = last_attempt(document)
+    try:
+        if task_goes_on and "folder" in document:
+            # It may have been requeued and have claimed the experiment a moment ago. Only one of us gets this link.
+            claims = RunFolder(Path(document["folder"])).claims(document["_id"])
+            if not claims.take(attempt["generation"] + 1, REVOKED):
+                return Hold.REQUEUED
+        return None if revoke(document) else Hold.RESULT
+    except FileNotFoundError:
+        stranger = home.stranger(attempt)
+        return stranger and f"it belongs to {stranger}, and its run folder cannot be seen from here"
+    except OSError as error:
+        return f"its run folder cannot be changed ({error.strerror})"
+
+
+def _change(document: Document, slurm: list[Document], home: Home, for_scheduler: bool) -> transitions.Change:
+    change = transitions.retry(document, slurm)
+    if for_scheduler and not ran_locally(document):
+        change.set["starter"] = {"owner": home.owner, "site": home.site}
+    else:
+        del change.set["deferred"]  # `watch` would hand it to a scheduler
+    return change

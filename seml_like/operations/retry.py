@@ -1,0 +1,114 @@
+"""Retrying by hand, and by the rules."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from seml_like.model.breaker import Breaker
+from seml_like.model.documents import Document, last_attempt, to_seconds
+from seml_like.model.options import change_options
+from seml_like.model.retry import Rule
+from seml_like.model.retry_policy import Decision, decide, rules_of
+from seml_like.model.settings import Options, Settings
+from seml_like.model.states import UNSUCCESSFUL, stored_names
+from seml_like.operations.adoption import adopt
+from seml_like.operations.home import Home
+from seml_like.operations.launching import Started
+from seml_like.operations.look import look
+from seml_like.operations.restaging import Hold, Restaged, ran_locally, restage
+from seml_like.operations.submit import submit
+from seml_like.store.connection import Collection
+from seml_like.store.experiments import both, server_time
+from seml_like.store.failures import read_batch, read_failures
+
+_UNSUCCESSFUL: Document = {"status": {"$in": stored_names(*UNSUCCESSFUL)}}
+# An experiment ends a moment before its job does.
+_PAUSES_FOR_A_JOB_TO_END = (0.5, 1, 2, 4, 8)
+
+
+@dataclass
+class Retried:
+    restaged: Restaged
+    unsent: list[int]  # staged for a local worker
+    started: Started | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Applied:
+    """What the rules made of the failures. Each dictionary is by id, and holds words for the user."""
+
+    retried: dict[int, str] = field(default_factory=dict)
+    held: dict[int, str] = field(default_factory=dict)
+    left: dict[int, str] = field(default_factory=dict)  # empty words where there is no rule
+    problems: list[str] = field(default_factory=list)
+
+
+def retry(
+    collection: Collection, settings: Settings, selection: Document, changes: Options, locally: bool = False
+) -> Retried:
+    """Stages the unsuccessful experiments of the selection, and submits those that a scheduler ran."""
+    warnings = look(collection, settings).warnings
+    adopt(collection, both(selection, _UNSUCCESSFUL))
+    documents = read_failures(collection, both(selection, _UNSUCCESSFUL))
+    requests = {one["_id"]: [change_options(entry, changes) for entry in one["slurm"]] for one in documents}
+    home = Home(settings)
+    restaged = restage(collection, home, documents, requests, not locally)
+    for pause in _PAUSES_FOR_A_JOB_TO_END:
+        if not (ending := [one for one in documents if restaged.held.get(one["_id"]) is Hold.ACTIVE]):
+            break
+        time.sleep(pause)
+        later = restage(collection, home, ending, requests, not locally)
+        held = {one: hold for one, hold in restaged.held.items() if hold is not Hold.ACTIVE} | later.held
+        restaged = Restaged(
+            restaged.ids + later.ids, held, restaged.left | later.left, restaged.problems + later.problems
+        )
+    local = {one["_id"] for one in documents if locally or ran_locally(one)}
+    result = Retried(restaged, [one for one in restaged.ids if one in local], warnings=warnings)
+    if to_send := [one for one in restaged.ids if one not in local]:
+        result.started = submit(collection, settings, {"_id": {"$in": to_send}})
+    return result
+
+
+def apply_rules(collection: Collection, home: Home, failures: Sequence[Document]) -> Applied:
+    """Stages those that a rule wants retried. They are `deferred`, for the caller to submit."""
+    if not failures:
+        return Applied()
+    result, decisions = Applied(), {}
+    breaker_of = cache(lambda batch_id: Breaker(*read_batch(collection, batch_id)))
+    settled_before = server_time(collection) - home.settings.liveness.grace_seconds
+    for document in failures:
+        experiment_id = document["_id"]
+        rules = rules_of(document, home.settings.retry) if "token" in document else {}
+        rule = rules.get(document["outcome"]["cause"]) if rules else None
+        if rules and "recheck_until" in document and to_seconds(document["stop_time"]) > settled_before:
+            result.held[experiment_id] = Hold.UNSETTLED
+        elif rule is None or not rule.times:
+            result.left[experiment_id] = ""
+        elif (decision := _decide(document, rule, home)).slurm is None:
+            result.left[experiment_id] = decision.text
+        elif objection := breaker_of(document["batch_id"]).objection(document):
+            result.left[experiment_id] = objection
+        else:
+            decisions[experiment_id] = decision
+    chosen = [document for document in failures if document["_id"] in decisions]
+    restaged = restage(collection, home, chosen, {one: decision.slurm or [] for one, decision in decisions.items()})
+    for document in chosen:
+        if hold := restaged.held.get(document["_id"]):
+            # Once a verdict is final, a result that has still not arrived is not worth waiting for.
+            final = hold is Hold.RESULT and "recheck_until" not in document
+            (result.left if final else result.held)[document["_id"]] = hold
+    result.retried = {one: decisions[one].text for one in restaged.ids}
+    result.left |= restaged.left
+    result.problems = restaged.problems
+    return result
+
+
+def _decide(document: Document, rule: Rule, home: Home) -> Decision:
+    if ran_locally(document):
+        return Decision(None, "it ran in a local worker; use `retry --local`")
+    decision = decide(document, rule)
+    if decision.slurm and (stranger := home.stranger(last_attempt(document))):
+        return Decision(None, f"it belongs to {stranger}")
+    return decision

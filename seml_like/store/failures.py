@@ -1,0 +1,64 @@
+"""What `retry` and `watch` read and note about experiments that did not succeed."""
+
+from collections.abc import Iterator, Sequence
+
+from seml_like.model.documents import Document
+from seml_like.model.states import State, stored_names
+from seml_like.store.connection import Collection
+from seml_like.store.experiments import both
+from seml_like.store.flights import DEFERRED
+
+DEAD: Document = {"status": {"$in": stored_names(State.FAILED, State.KILLED)}}
+_STAGED: Document = {"status": State.STAGED.value}
+
+# These are read at every round of `watch`, so the output and the sources of each attempt are left out.
+_STORY = ("lineage", "state", "outcome.cause", "outcome.detail", "stop_time", "checkpoint_step")
+_PLACE = ("number", "launch", "generation", "scheduler", "site", "owner", "folder", "submit_time", "jobs", "job")
+_HISTORY_FIELDS = ["lineage", *(f"attempts.{name}" for name in _STORY)]
+_FAILURE_FIELDS = [
+    *("status", "token", "folder", "batch_id", "slurm", "seml.retry", "stop_time", "recheck_until", "announced"),
+    *("outcome.cause", "outcome.detail", "outcome.node", "attempts.position", "attempts.exit.time"),
+    *(f"attempts.{name}" for name in _PLACE),
+    *_HISTORY_FIELDS,
+]
+
+
+def read_failures(collection: Collection, query: Document) -> list[Document]:
+    """Each with all its attempts."""
+    return sorted(collection.find(query, _FAILURE_FIELDS), key=lambda document: document["_id"])
+
+
+def read_batch(collection: Collection, batch_id: int) -> tuple[int, Iterator[Document]]:
+    """Its size, and the history of those of its experiments that have failed and have not completed since."""
+    others = stored_names(*(state for state in State if state is not State.COMPLETED))
+    query = {"status": {"$in": others}, "batch_id": batch_id, "attempts.state": DEAD["status"]}
+    size = collection.count_documents({"status": {"$in": stored_names(*State)}, "batch_id": batch_id})
+    return size, collection.find(query, _HISTORY_FIELDS)
+
+
+def deferred_groups(collection: Collection, query: Document) -> list[Document]:
+    """`{batch_id, starter, after, ids}` for the experiments that wait for `watch`, in the order of ids."""
+    shared = {"batch_id": "$batch_id", "starter": "$starter", "after": "$seml.after"}
+    pipeline: list[Document] = [
+        {"$match": both(query, DEFERRED)},
+        {"$group": {"_id": shared, "ids": {"$push": "$_id"}, "first": {"$min": "$_id"}}},
+        {"$sort": {"first": 1}},
+    ]
+    return [found["_id"] | {"ids": found["ids"]} for found in collection.aggregate(pipeline, allowDiskUse=True)]
+
+
+def refused_while_avoiding(collection: Collection, query: Document) -> list[Document]:
+    refused = {"refusal": {"$exists": True}, "deferred": {"$ne": "quota"}, "slurm.avoided": {"$exists": True}}
+    fields = ["status", "lineage", "slurm", "starter", "attempts.number"]
+    return list(collection.find(both(query, _STAGED, refused), fields))
+
+
+def count_refusal(collection: Collection, ids: Sequence[int], message: str, most: int) -> None:
+    """They stay deferred until they have been refused `most` times in a row."""
+    refused = both({"_id": {"$in": list(ids)}}, _STAGED)
+    collection.update_many(refused, {"$set": {"refusal": message, "deferred": "unsent"}, "$inc": {"refusals": 1}})
+    collection.update_many(both(refused, {"refusals": {"$gte": most}}), {"$unset": {"deferred": "", "refusals": ""}})
+
+
+def forget_refusals(collection: Collection, ids: Sequence[int]) -> None:
+    collection.update_many({"_id": {"$in": list(ids)}, "refusals": {"$exists": True}}, {"$unset": {"refusals": ""}})
