@@ -59,8 +59,6 @@ SETTINGS = {
     # The program for `seml.container`. None: apptainer, or else singularity.
     "CONTAINER_COMMAND": None,
     "EXPERIMENT": {
-        # Whether Sacred captures a script's output. The output file is written either way.
-        "CAPTURE_OUTPUT": False,
         # Variables for every script. They win over the environment of `add`.
         "ENVIRONMENT": {},
     },
@@ -69,8 +67,8 @@ SETTINGS = {
     # How many of an experiment's newest checkpoints are kept.
     "CHECKPOINTS_KEPT": 3,
     # --- Commands
-    # A command asks first when it would change at least this many experiments.
-    "CONFIRM_THRESHOLD": {"CANCEL": 10, "DELETE": 10, "RESET": 10, "DESCRIPTION_DELETE": 10, "DESCRIPTION_UPDATE": 10},
+    # A command asks first when it would change at least this many experiments. (seml's default is 10.)
+    "CONFIRM_THRESHOLD": {"CANCEL": 1, "DELETE": 1, "RESET": 1, "DESCRIPTION_DELETE": 1, "DESCRIPTION_UPDATE": 1},
     # Seconds that `cancel` waits to see the jobs gone.
     "CANCEL_TIMEOUT": 60,
     # Hosts on which experiments must not run locally.

@@ -24,7 +24,8 @@ def clear(args: Arguments, session: Session, states: Sequence[State], operation:
         return 0
     results = sum(completed for completed, _ in choice.values())
     loss = f" {counted(results, 'result')} will be lost." if results else ""
-    confirm(f"{do} {counted(len(choice), 'experiment')} ({id_ranges(choice)})?{loss}", args["--yes"])
+    agreed = args["--yes"] or len(choice) < getattr(session.settings.confirm_threshold, do.lower())
+    confirm(f"{do} {counted(len(choice), 'experiment')} ({id_ranges(choice)})?{loss}", agreed)
     cleared = operation(session.collection, session.settings, choice, not args["--no-cancel"])
     say(f"{done} {counted(len(cleared.ids), 'experiment')}.")
     warn(*cleared.warnings)

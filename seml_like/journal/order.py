@@ -24,6 +24,7 @@ class ScriptOrder:
     checkpoints_kept: int
     can_reschedule: bool  # a scheduler holds the job and the cap on requeues is not reached
     debugger: str | None = None  # "post-mortem" or "server"
+    observed: bool = True  # False in a debug run: the script's own observers stay silent too
     format: int = FORMAT
 
     def write(self, path: Path) -> None:

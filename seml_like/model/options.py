@@ -84,6 +84,13 @@ def resolve_alternative(requested: Document, settings: Settings) -> Document:
     return resolved
 
 
+def for_this_cluster(entry: Document, settings: Settings) -> Document:
+    """The defaults and templates in force at `add` hold, unless this is another cluster."""
+    if entry.get("cluster") == settings.cluster or "requested" not in entry:
+        return entry
+    return resolve_alternative(entry["requested"], settings)
+
+
 def change_options(alternative: Document, changes: Options) -> Document:
     """The changes join what the sweep requested, so they also hold on another cluster."""
     changed = {name: value for name, value in alternative.items() if name != "array_id"}

@@ -17,11 +17,11 @@ class Liveness:
 class ConfirmThreshold:
     """A command asks first when it would change at least this many experiments."""
 
-    cancel: int = 10
-    delete: int = 10
-    reset: int = 10
-    description_delete: int = 10
-    description_update: int = 10
+    cancel: int = 1
+    delete: int = 1
+    reset: int = 1
+    description_delete: int = 1
+    description_update: int = 1
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,6 @@ class Settings:
     cancel_timeout: float = 60
     login_node_names: tuple[str, ...] = ()
     # From EXPERIMENT.
-    capture_output: bool = False
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     retry: Mapping[str, Any] = field(default_factory=dict)

@@ -42,6 +42,7 @@ TRANSITIONS: dict[Move, tuple[tuple[State, ...], tuple[State, ...]]] = {
 _ENDING_FIELDS = ("outcome", "stop_time", "fail_trace", "recheck_until")
 _RUN_FIELDS = (*_ENDING_FIELDS, "start_time", "heartbeat", "progress", "captured_out", "stats", "result")
 _LAUNCH_FIELDS = ("token", "folder", "execution", "seml.output_file")
+_WAITING_FIELDS = ("deferred", "refusal")
 _LINEAGE_FIELDS = ("command", "experiment", "host", "meta", "resources", "reschedule_config_update", "format")
 
 
@@ -101,7 +102,7 @@ def launch(document: Document, attempt: Document) -> Change:
     change = move(document, Move.LAUNCH, State.PENDING)
     _append_attempt(change, document, attempt | {"generation": 0})
     change.set |= {"folder": attempt["folder"], "lineage": attempt["lineage"]}
-    change.unset += ["deferred", "refusal"]
+    change.unset += _WAITING_FIELDS
     return change
 
 
@@ -189,5 +190,5 @@ def reset(document: Document, lineage: str) -> Change:
     if last_attempt(document).get("state") in IN_FLIGHT:
         outcome = Outcome(State.INTERRUPTED, Cause.CANCELLED, "it was reset while in flight")
         change.set |= attempt_fields(document, state=outcome.state.value, outcome=outcome.stored())
-    change.unset += [*_RUN_FIELDS, *_LAUNCH_FIELDS, *_LINEAGE_FIELDS, "deferred", "refusal", "slurm.$[].array_id"]
+    change.unset += [*_RUN_FIELDS, *_LAUNCH_FIELDS, *_LINEAGE_FIELDS, *_WAITING_FIELDS, "starter", "slurm.$[].array_id"]
     return change

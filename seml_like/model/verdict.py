@@ -76,7 +76,7 @@ class Verdict:
     waiting: Sighting | None = None  # the queue's row, if the task waits there
     outcome: Outcome | None = None
     ended_at: float | None = None
-    provisional: bool = False  # the scheduler has not named the cause, and may yet
+    provisional: bool = False  # the scheduler may yet name the cause, or show the task again
 
 
 def judge(evidence: Evidence, liveness: Liveness) -> Verdict:
@@ -141,7 +141,11 @@ def _witnesses_to_death(evidence: Evidence, task: Testimony) -> list[Sighting]:
             continue
         # Accounting and stderr go on showing the end of a run after the task is back in the queue.
         may_be_earlier_run = answer is not task.queue and answer.cause in _OFTEN_REQUEUED
-        if not (may_be_earlier_run and (evidence.requeued or _may_run_again(task))):
+        # A gap in the array, with no record of its own, can only stand for a task that never ran.
+        is_gap = answer is task.accounting and answer.cause is Cause.CANCELLED and answer.ended_at is None
+        if not (may_be_earlier_run and (evidence.requeued or _may_run_again(task))) and not (
+            is_gap and evidence.started
+        ):
             witnesses.append(answer)
     return witnesses
 
@@ -155,24 +159,28 @@ def _witnessed_death(evidence: Evidence, task: Testimony, witnesses: list[Sighti
         return _ended(evidence, task, State.KILLED, Cause.TIME_LIMIT, detail, witnesses)
     for cause, detail in _DETAILS.items():
         if cause in causes:
-            return _ended(evidence, task, State.KILLED, cause, detail, witnesses)
+            verdict = _ended(evidence, task, State.KILLED, cause, detail, witnesses)
+            # Only the queue's silence says that it was not requeued.
+            return replace(verdict, provisional=cause in _OFTEN_REQUEUED and task.queue is Silence.ABSENT)
 
     # The scheduler names no cause: it only saw the job script exit, if it saw anything.
     if evidence.exit and evidence.started and not _may_run_again(task):
         detail = "the job was signalled from outside, and the scheduler does not say why"
         return _ended(evidence, task, State.KILLED, Cause.SIGNAL, detail, witnesses, provisional=True)
-    failure = next((witness for witness in witnesses if witness.exit_code or witness.signal), None)
-    if failure is None:
+    failures = [witness for witness in witnesses if witness.exit_code != 0]
+    if not failures:
         return None  # a clean exit means that there is a record, which the file system has yet to show
-    status = describe_exit(failure.exit_code, failure.signal)
-    if failure.signal in (signal.SIGKILL, signal.SIGTERM) or (failure.signal and evidence.started):
-        detail = f"the whole job was {status}"
-        return _ended(evidence, task, State.KILLED, Cause.SIGNAL, detail, witnesses, provisional=True)
-    if evidence.started:
+    failure = max(failures, key=lambda witness: bool(witness.exit_code or witness.signal))
+    status = describe_exit(failure.exit_code, failure.signal) or failure.state
+    if evidence.started and failure.exit_code:
         detail = f"the job ended with {status} and left no exit record; is the disk full?"
         return _ended(evidence, task, State.FAILED, Cause.ERROR, detail, witnesses)
-    detail = f"the job ended ({status}) before the experiment began: {task.last_log_line or 'it wrote no output'}"
-    return _ended(evidence, task, State.KILLED, Cause.LAUNCH_FAILURE, detail, witnesses)
+    if evidence.started or failure.signal in (signal.SIGKILL, signal.SIGTERM):
+        cause, detail = Cause.SIGNAL, f"the whole job ended at once ({status}), its runner too"
+    else:
+        last_words = task.last_log_line or "it wrote no output"
+        cause, detail = Cause.LAUNCH_FAILURE, f"the job ended ({status}) before the experiment began: {last_words}"
+    return _ended(evidence, task, State.KILLED, cause, detail, witnesses, provisional=True)
 
 
 def _unwitnessed(evidence: Evidence, task: Testimony, liveness: Liveness) -> Verdict:

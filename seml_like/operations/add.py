@@ -71,8 +71,8 @@ class _Candidate:
 def draft(path: str, settings: Settings, options: AddOptions, progress: Progress) -> Draft:
     sweep = load_sweep(path, options.overrides)
     seml = dict(sweep.seml)
-    if not (seml.get("container") or seml.get("conda_environment")):
-        seml.setdefault("python", sys.executable)
+    if not any(seml.get(name) for name in ("python", "container", "conda_environment")):
+        seml |= {"python": sys.executable, "python_from_shell": True}
     if options.description is not None:
         seml["description"] = options.description
     where = "slurm"

@@ -7,7 +7,9 @@ from seml_like.model.states import UNSUCCESSFUL, State
 from seml_like.model.units import id_ranges
 from seml_like.store.connection import Collection
 from seml_like.store.ingest import catch_up
-from seml_like.store.tallies import ids_by_state
+from seml_like.store.tallies import held_back, ids_by_state
+
+Chain = frozenset[tuple[str, int]]
 
 
 @dataclass(frozen=True)
@@ -16,17 +18,22 @@ class Blocker:
     stuck: bool  # waiting alone will not clear it
 
 
-def find_blocker(collection: Collection, after: Document | None) -> Blocker | None:
+def find_blocker(collection: Collection, after: Document | None, chain: Chain = frozenset()) -> Blocker | None:
+    """`chain` holds the batches that wait for these."""
     if not after:
         return None
     other = collection.database[after.get("collection") or collection.name]
     catch_up(other)
-    blockers = [blocker for batch in after["batches"] if (blocker := _blocker(other, batch, other != collection))]
+    blockers = [
+        blocker for batch in after["batches"] if (blocker := _blocker(other, batch, other != collection, chain))
+    ]
     return max(blockers, key=lambda blocker: blocker.stuck, default=None)
 
 
-def _blocker(collection: Collection, batch: int, elsewhere: bool) -> Blocker | None:
+def _blocker(collection: Collection, batch: int, elsewhere: bool, chain: Chain) -> Blocker | None:
     name = f"batch {batch}" + (f" of {collection.name}" if elsewhere else "")
+    if (collection.name, batch) in chain:
+        return Blocker(f"{name}, which waits for itself", stuck=True)
     ids = ids_by_state(collection, {"batch_id": batch})
     if not ids:
         return Blocker(f"{name}, which does not exist", stuck=True)
@@ -35,4 +42,8 @@ def _blocker(collection: Collection, batch: int, elsewhere: bool) -> Blocker | N
     never_started = {"batch_id": batch, "status": State.STAGED.value, "deferred": {"$exists": False}}
     if collection.find_one(never_started, {"_id": 1}):
         return Blocker(f"{name}, which has experiments that were never started", stuck=True)
+    for group in held_back(collection, {"batch_id": batch}):
+        inner = find_blocker(collection, group.get("after"), chain | {(collection.name, batch)})
+        if inner and inner.stuck:
+            return Blocker(f"{name}, which waits for {inner.text}", stuck=True)
     return None if set(ids) == {State.COMPLETED} else Blocker(f"{name} to complete", stuck=False)

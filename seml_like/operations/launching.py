@@ -3,7 +3,7 @@
 import os
 import pwd
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from seml_like.journal.folder import RunFolder, as_file_name, work_area
@@ -74,7 +74,9 @@ def user_name() -> str:
         return str(os.getuid())
 
 
-def ready_groups(collection: Collection, selection: Document, limit: int, started: Started) -> Iterator[Group]:
+def ready_groups(
+    collection: Collection, selection: Document, limit: int, site: Callable[[], str], started: Started
+) -> Iterator[Group]:
     """Leaves out, and marks for `watch`, those that wait for another batch."""
     adopt(collection, both(selection, STAGED), limit)
     groups = staged_groups(collection, both(selection, STAGED, {"$nor": [BY_SEML]}), limit)
@@ -82,14 +84,16 @@ def ready_groups(collection: Collection, selection: Document, limit: int, starte
         prepare_collection(collection)
     for found in groups:
         if blocker := find_blocker(collection, found["seml"].get("after")):
-            defer(collection, found["ids"], "dependency")
+            defer(collection, found["ids"], "dependency", site())
             started.deferred.setdefault(blocker.text, []).extend(found["ids"])
         else:
             yield Group(found["ids"], found["seml"], found["slurm"], (found.get("git") or {}).get("commit"))
 
 
-def defer(collection: Collection, ids: Sequence[int], reason: str, refusal: str | None = None) -> None:
-    fields = {"deferred": reason} | ({"refusal": refusal} if refusal else {})
+def defer(collection: Collection, ids: Sequence[int], reason: str, site: str, refusal: str | None = None) -> None:
+    """Leaves them for a `watch` of this user at this site."""
+    fields: Document = {"deferred": reason, "starter": {"owner": user_name(), "site": site}}
+    fields |= {"refusal": refusal} if refusal else {}
     collection.update_many(both({"_id": {"$in": list(ids)}}, STAGED), {"$set": fields})
 
 
@@ -166,6 +170,7 @@ def _intent(document: Document, attempt: Document, slurm: list[Document]) -> Cha
     seed = secrets.randbelow(10**9) + 1 if seed is None else seed
     change = transitions.launch(document, attempt | {"seed": seed, "lineage": document.get("lineage") or new_lineage()})
     change.set |= {"config.seed": seed, "slurm": slurm, "execution": {"cluster": attempt["cluster"]}}
+    change.set["starter"] = {"owner": attempt["owner"], "site": attempt["site"]}
     return change
 
 

@@ -9,7 +9,7 @@ from seml_like.journal.plan import Plan, write_plan, write_submitted
 from seml_like.model.attempts import jobs_of, script_path
 from seml_like.model.documents import Document, last_attempt
 from seml_like.model.errors import SemlLikeError
-from seml_like.model.options import change_options, resolve_alternative
+from seml_like.model.options import change_options, for_this_cluster
 from seml_like.model.settings import Options, Settings
 from seml_like.operations.launching import (
     Group,
@@ -44,7 +44,7 @@ def submit(
     # Everything that can be checked is checked before the first array goes out.
     submissions = [
         _Submission(collection, settings, scheduler, group, changes or {}, started)
-        for group in ready_groups(collection, selection, limit, started)
+        for group in ready_groups(collection, selection, limit, scheduler.site, started)
     ]
     for submission in submissions:
         submission.send_all()
@@ -65,13 +65,13 @@ class _Submission:
     ) -> None:
         self.collection, self.settings, self.scheduler = collection, settings, scheduler
         self.group, self.started = group, started
-        self.slurm = [change_options(_for_this_cluster(entry, settings), changes) for entry in group.slurm]
+        self.slurm = [change_options(for_this_cluster(entry, settings), changes) for entry in group.slurm]
         for entry in self.slurm:
             scheduler.check(entry["sbatch_options"], self._bsub_options(entry))
         self.site = scheduler.site()
         plan, self.environment = prepare(collection, settings, group.seml, started.warnings)
         self.plan = replace(plan, credentials=job_credentials(settings) if settings.jobs_use_database else None)
-        self.previous_jobs: dict[int, str] = {}
+        self.previous_jobs: dict[int, str | None] = {}
 
     def send_all(self) -> None:
         least_per_job = min(entry["experiments_per_job"] for entry in self.slurm)
@@ -85,7 +85,7 @@ class _Submission:
             elif refusal.quota and len(ids) > least_per_job:
                 tasks = -(-len(ids) // least_per_job) // 2  # the scheduler does not say how many would fit
             elif refusal.quota:
-                defer(self.collection, remaining, "quota", refusal.message)
+                defer(self.collection, remaining, "quota", self.site, refusal.message)
                 self.started.deferred.setdefault(f"room under a limit ({refusal.message})", []).extend(remaining)
                 self.started.over_quota = True
                 return
@@ -153,12 +153,14 @@ class _Submission:
             environment=self.environment,
             bsub_options=self._bsub_options(entry),
             max_simultaneous=entry.get("max_simultaneous_jobs"),
+            # The limit is for the whole group, so its arrays take turns.
+            after_job=self.previous_jobs.get(index) if entry.get("max_simultaneous_jobs") else None,
             warn_seconds=self.group.seml.get("reschedule_timeout"),
         )
         reply = self.scheduler.submit(request)
         if isinstance(reply, Accepted):
             self.started.jobs.append((reply.job_id, request.tasks))
-            self.previous_jobs[index] = reply.job_id
+            self.previous_jobs[index] = None if reply.remote else reply.job_id
         return reply
 
     def _record(self, launch: Launch, replies: list[Accepted | Refused | Unsure]) -> None:
@@ -182,10 +184,3 @@ class _Submission:
 
     def _bsub_options(self, entry: Document) -> Options:
         return {**self.settings.bsub_options, **entry.get("bsub_options", {})}
-
-
-def _for_this_cluster(entry: Document, settings: Settings) -> Document:
-    """The defaults and templates in force at `add` hold, unless this is another cluster."""
-    if entry.get("cluster") == settings.cluster or "requested" not in entry:
-        return entry
-    return resolve_alternative(entry["requested"], settings)

@@ -23,6 +23,7 @@ class ArrayRequest:
     environment: Mapping[str, str]  # what the job inherits; it holds secrets
     bsub_options: Options = field(default_factory=dict)
     max_simultaneous: int | None = None
+    after_job: str | None = None  # wait until this array has ended
     warn_seconds: int | None = None  # send SIGUSR1 to the job script this long before the time limit
 
 

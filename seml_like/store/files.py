@@ -33,7 +33,7 @@ def put_file(database: Database, file_id: FileId, content: BinaryIO, description
     chunks.create_index([("files_id", 1), ("n", 1)], unique=True)
     length = 0
     for number, data in enumerate(iter(lambda: content.read(_CHUNK_BYTES), b"")):
-        chunks.update_one({"files_id": file_id, "n": number}, {"$set": {"data": data}}, upsert=True)
+        chunks.update_one({"files_id": file_id, "n": number}, {"$set": {"data": data, **stamp}}, upsert=True)
         length += len(data)
     entry = {"length": length, "chunkSize": _CHUNK_BYTES, **stamp, **description}
     files.update_one({"_id": file_id}, {"$set": entry}, upsert=True)

@@ -57,7 +57,11 @@ def test_a_job_whose_answer_was_lost_is_adopted_and_not_sent_again(project, slur
 def test_a_start_that_is_killed_leaves_nothing_stuck_or_doubled(project, slurm, stand_ins, submitted):
     project.add(1)
     late = project.folder / "late.sh"
-    send = 'real "$@"' if submitted else f"""printf '%q ' sbatch "$@" > '{late}'"""
+    send = (
+        'real "$@"'
+        if submitted
+        else f"""cp "${{!#}}" '{late}.job'; printf '%q ' sbatch "${{@:1:$#-1}}" '{late}.job' > '{late}'"""
+    )
     stand_ins.script("sbatch", f"{send}; kill -KILL $PPID")
     project.run("start", check=-signal.SIGKILL)
     stand_ins.remove("sbatch")

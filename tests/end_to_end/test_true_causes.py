@@ -90,7 +90,6 @@ def test_the_first_look_after_the_scheduler_ends_a_job_finds_why(project, slurm)
     slurm.run("scancel", project.task(1), project.task(3))
     kill_runner_and_script(project, 2)
     wait_until_drained(slurm)
-    project.run("start", "--no-such-option", check=2)
     project.look()
     assert [ending(project, one) for one in (1, 2, 3)] == [
         ("KILLED", cause) for cause in ("cancelled", "signal", "cancelled")

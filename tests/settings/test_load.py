@@ -64,16 +64,16 @@ SETTINGS = {
     "TMP_DIRECTORY": Path("/scratch"),
     "MIGRATION": {"SKIP": True},
     "CONFIRM_DELETE_THRESHOLD": 5,
-    "CONFIRM_THRESHOLD": {"RESET": 1},
+    "CONFIRM_THRESHOLD": {"RESET": 7},
     "DATABASE": {"MONGODB_CONFIG_PATH": Path.home() / "lab.config"},
     "EXPERIMENT": {"CAPTURE_OUTPUT": True, "TERMINAL_WIDTH": 100, "ENVIRONMENT": {"THREADS": 2}},
     "SLURM_STATES": {"PAUSED": ["parked"], "COMPLETED": ["COMPLETING", "STAGE_OUT", "PARKED", "ARCHIVED"]},
 }"""
     write_private(config_dir("seml") / "settings.py", source)
     settings = load_settings()
-    assert (settings.confirm_threshold.reset, settings.confirm_threshold.delete) == (1, 10)
+    assert (settings.confirm_threshold.reset, settings.confirm_threshold.delete) == (7, 1)
     assert settings.mongodb_config_path == str(home / "lab.config")
-    assert (settings.capture_output, settings.environment) == (True, {"THREADS": "2"})
+    assert settings.environment == {"THREADS": "2"}
     assert (settings.live_states, settings.terminal_states) == ({"PARKED"}, {"ARCHIVED"})
     [warning] = caplog.messages
     assert "Did you mean 'CONFIRM_THRESHOLD'? It is ignored." in warning

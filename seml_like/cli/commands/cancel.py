@@ -35,7 +35,8 @@ def run(args: Arguments, session: Session) -> None:
     if not ids and not deferred:
         say("Nothing to cancel.")
         return
-    confirm(f"Cancel {counted(len(ids + deferred), 'experiment')} ({id_ranges(ids + deferred)})?", args["--yes"])
+    agreed = args["--yes"] or len(ids + deferred) < session.settings.confirm_threshold.cancel
+    confirm(f"Cancel {counted(len(ids + deferred), 'experiment')} ({id_ranges(ids + deferred)})?", agreed)
     if deferred:
         call_off(collection, deferred)
         say(f"Experiments {id_ranges(deferred)} stay STAGED, and `watch` will not submit them.")

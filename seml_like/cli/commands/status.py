@@ -28,8 +28,7 @@ def run(args: Arguments, session: Session) -> None:
     selection, collection = args.selection(), session.collection
     seen = Look() if args["--no-update-status"] else look(collection, session.settings)
     now = standing(collection, selection, seen)
-    fields = [field for words in args["--projection"] for field in words.replace(",", " ").split()]
-    values = {field: distinct_values(collection, selection, field) for field in fields}
+    values = {field: distinct_values(collection, selection, field) for field in args.fields()}
     if args["--json"]:
         report = {"collection": collection.name, **standing_as_json(now), "warnings": seen.warnings}
         report |= {"experiments": list(each_experiment(collection, selection))} if args["--each"] else {}

@@ -29,6 +29,7 @@ def arguments(request: ArrayRequest, translated: list[str]) -> list[str]:
     return [
         *translated,
         *warning,
+        *(("-w", f"ended({request.after_job})") if request.after_job and "-w" not in translated else ()),
         *("-J", f"{lsf_name(request.name)}[1-{request.tasks}]{throttle}"),
         *("-o", f"{request.log_stem}_%J_%I.out"),
         # LSF hands the command to a shell.

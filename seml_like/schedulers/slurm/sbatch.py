@@ -38,7 +38,7 @@ def arguments(request: ArrayRequest) -> list[str]:
     throttle = f"%{request.max_simultaneous}" if request.max_simultaneous else ""
     log = str(request.log_stem).replace("%", "%%") + "_%A_%a.out"
     return [
-        *_options({**request.options, **_warning(request)}),
+        *_options({**request.options, **_warning(request), **_dependency(request)}),
         "--parsable",
         f"--job-name={request.name}",
         f"--array=0-{request.tasks - 1}{throttle}",
@@ -97,6 +97,14 @@ def _warning(request: ArrayRequest) -> Options:
     # A warned job may requeue itself, which some sites forbid by default.
     requeue = {} if request.options.get("no-requeue") else {"requeue": True}
     return {**requeue, "signal": f"B:USR1@{min(request.warn_seconds, 65535)}"}
+
+
+def _dependency(request: ArrayRequest) -> Options:
+    own = str(request.options.get("dependency") or "")
+    # Slurm cannot combine "any of" with "all of".
+    if not request.after_job or "?" in own:
+        return {}
+    return {"dependency": ",".join(filter(None, (own, f"afterany:{request.after_job}")))}
 
 
 def _options(options: Options) -> list[str]:

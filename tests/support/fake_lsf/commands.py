@@ -14,7 +14,25 @@ FOLDER = os.environ.get("LSF_ENVDIR", "/etc")
 USER = pwd.getpwuid(os.getuid()).pw_name
 BANNER = "IBM Spectrum LSF Standard 10.1.0.14, Jan 01 2024"
 _BSUB_FLAGS = ("-x", "-H", "-r", "-rn", "-B")
-_BSUB_VALUES = ("-J", "-o", "-q", "-P", "-W", "-M", "-n", "-R", "-gpu", "-wa", "-wt", "-U", "-Jd", "-u", "-G", "-app")
+_BSUB_VALUES = (
+    "-J",
+    "-o",
+    "-q",
+    "-P",
+    "-W",
+    "-M",
+    "-n",
+    "-R",
+    "-gpu",
+    "-wa",
+    "-wt",
+    "-U",
+    "-Jd",
+    "-u",
+    "-G",
+    "-app",
+    "-w",
+)
 
 
 def fail(message, code=255):

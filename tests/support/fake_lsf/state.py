@@ -91,6 +91,10 @@ def _dispatch(folder, state):
         hosts = [host for host in HOSTS if host not in avoided]
         if job["queue"] in config["closed_queues"] or not hosts:
             continue
+        awaited = re.findall(r"ended\((\d+)\)", " ".join(job["options"].get("-w", ())))
+        earlier = [one for job_id in awaited for one in state["jobs"].get(job_id, {}).get("elements", {}).values()]
+        if any(one["stat"] not in ("DONE", "EXIT") for one in earlier):
+            continue
         room = min(free, job["throttle"] - sum(map(is_running, job["elements"].values())))
         for element in [one for one in job["elements"].values() if one["stat"] == "PEND"][: max(room, 0)]:
             free -= 1
