@@ -27,9 +27,8 @@ dev: .venv/installed-dev
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-# The setuptools that comes with Python 3.10 and 3.11 cannot build the wheel for tests/test_packaging.py.
 .venv/installed-dev: setup.cfg pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev,notebook]' 'setuptools>=70.1'
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev,notebook]'
 	@touch $@ .venv/installed
 
 # Debian's Python cannot put pip into an environment without python3-venv, but its own pip can.
