@@ -1,6 +1,6 @@
 // The data, and what every section uses to show it. Stored text reaches the page only through `element` and `literal`.
 
-const data = JSON.parse([...document.querySelectorAll("script.data")].map((piece) => piece.textContent).join(""));
+const data = JSON.parse(document.getElementById("data").textContent);
 const find = (selector) => document.querySelector(selector);
 
 const PALETTE = ["#2563c9", "#e07b00", "#17936b", "#c93c68", "#7d55c7", "#0e9bb5", "#8a6d3b", "#5f6b7a"];

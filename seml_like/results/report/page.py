@@ -12,8 +12,6 @@ from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
 from seml_like.model.documents import Document
 
 _SCRIPTS = ("common.js", "table.js", "curves.js", "parameters.js", "operations.js", "main.js")
-# Chromium takes seconds to read one element of several megabytes, and no time to read many small ones.
-_PIECE_LENGTH = 50_000
 
 
 def render(data: Document) -> str:
@@ -21,16 +19,10 @@ def render(data: Document) -> str:
         title=html.escape(data["collection"]),
         style=_asset("page.css"),
         plotly=get_plotlyjs(),
-        data=_data_elements(data),
+        # With no "<" in it, stored text cannot end the element that holds it.
+        data=json.dumps(_finite(data), separators=(",", ":"), default=str).replace("<", "\\u003c"),
         scripts="\n".join(map(_asset, _SCRIPTS)),
     )
-
-
-def _data_elements(data: Document) -> str:
-    # With no "<" in it, stored text cannot end the element that holds it.
-    text = json.dumps(_finite(data), separators=(",", ":"), default=str).replace("<", "\\u003c")
-    pieces = (text[start : start + _PIECE_LENGTH] for start in range(0, len(text), _PIECE_LENGTH))
-    return "\n".join(f'<script class="data" type="text/plain">{piece}</script>' for piece in pieces)
 
 
 def _asset(name: str) -> str:
