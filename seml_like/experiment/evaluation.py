@@ -63,14 +63,12 @@ class Evaluator:
         return run.config  # type: ignore[no-any-return]
 
     def _learn(self, config: Config, named: Sequence[str]) -> Config:
-        names_known = len(self._read)
         with self._watching_reads():
             resolved: Config = storable(self.evaluate(config, named))
-        is_full = len(self._templates) >= _MOST_TEMPLATES
-        if is_full and self._reuses < _MOST_TEMPLATES:
-            self._can_reuse = False  # nearly every config is a case of its own, and watching costs time
-        if is_full or len(self._read) > names_known:
+        if len(self._templates) >= _MOST_TEMPLATES:
             self._templates.clear()
+            # Where nearly every config is a case of its own, watching only costs time.
+            self._can_reuse &= self._reuses >= _MOST_TEMPLATES
         if self._is_copied_into(resolved, config):
             self._templates[(*named, self._shape(config))] = resolved
         return resolved

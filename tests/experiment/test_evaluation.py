@@ -8,7 +8,7 @@ import logging
 
 import pytest
 import sacred
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from seml_like.experiment.configs import storable, tuples_as_lists
@@ -98,7 +98,7 @@ values = st.sampled_from([0, 1, 1.0, True, 2, None, "x", -0.0, 2**70, [1], [2, 3
 paths = st.sampled_from(
     [
         *("a", "b", "c", "new", "seed", "net", "net/a", "net/b", "net/deep/c", "net/deep/new", "net.a"),
-        *("data/a", "data/b", "data/net/a", "data/inner/a", "data/inner/b"),
+        *("data", "data/a", "data/b", "data/net/a", "data/inner/a", "data/inner/b"),
     ]
 )
 names = st.lists(st.sampled_from(["fixed", "computed", "data.fixed", "data.computed", "data.inner.fixed"]), max_size=2)
@@ -151,6 +151,9 @@ def by_sacred(description, config, named):
 
 @settings(max_examples=120)
 @given(experiments, sweeps())
+@example({"own": ["constants"]}, [({"c": 1}, []), ({"c": 2}, ["fixed"]), ({"c": 3}, ["computed"]), ({"c": 4}, [])])
+@example({"own": ["branching"]}, [({"b": b, "c": c}, []) for b, c in [(0, 1), (0, 2), (2, 3), (2, 4), (0, 5)]])
+@example({"of_data": ["constants"]}, [({"data": 1}, []), ({"data": 2}, [])])
 def test_it_gives_the_same_configs_as_sacred(description, sweep):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(initialize, "get_host_info", lambda additional: {})
