@@ -119,7 +119,7 @@ def _frozen_twin(name: str, source_dir: str) -> str:
 def _observe(run: Any, attempt: Attempt, knows_id: bool) -> None:
     experiment_id = attempt.order.experiment_id
     others = [observer for observer in run.observers if not _duplicates_journal(observer, experiment_id)]
-    run.observers = [JournalObserver(attempt), *others] if attempt.is_first_task else [JournalObserver(attempt)]
+    run.observers = [JournalObserver(attempt), *(others if attempt.is_first_task and attempt.order.observed else ())]
     run.unobserved = False
     if len(run.observers) > 1:
         attempt.metrics.for_observers = run._metrics

@@ -3,7 +3,7 @@
 import re
 import signal
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import LOCAL, Document
 from seml_like.model.outcome import EndedBy, ExitRecord, Outcome, signal_name
 from seml_like.model.states import Cause, State
 
@@ -24,6 +24,8 @@ OUT_OF_MEMORY = "the kernel killed it when the job used up its memory"
 def outcome_of_exit(record: ExitRecord, attempt: Document) -> Outcome | None:
     """None if only the scheduler can say why the attempt ended, and whether it will run again."""
     found = _classify(record, attempt.get("ending") or {}, attempt.get("script_started", False))
+    if found is None and attempt.get("scheduler") == LOCAL:
+        found = State.KILLED, Cause.TIME_LIMIT, "it stopped to continue later, and a local worker cannot requeue it"
     if found is None:
         return None
     evidence = {"exit record": record.describe()}

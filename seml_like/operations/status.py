@@ -14,6 +14,7 @@ from seml_like.store.tallies import Tally, failures_by_cause, held_back, ids_by_
 _DEFERRALS = {
     "quota": "over a submit limit",
     "retry": "to be retried",
+    "refused": "refused, and to be tried again",
     "unsent": "its submission never reached the scheduler",
 }
 

@@ -140,7 +140,9 @@ def _start_script(work: Assignment, host: Host) -> Child:
     order.write(work.journal.order)
     command = script_command(plan.seml, settings, ["run", str(work.journal.order)], [plan.seml["output_dir"]])
     interactive = host.debugger == "post-mortem"
-    return Child([*host.launcher, *command], order.working_dir, work.environment, work.output, interactive)
+    # A worker that itself runs in a step of a job must not pass its rank on: only rank 0 reports.
+    environment = {name: value for name, value in work.environment.items() if name != "SLURM_PROCID" or host.scheduled}
+    return Child([*host.launcher, *command], order.working_dir, environment, work.output, interactive)
 
 
 def _diagnose(record: ExitRecord, work: Assignment, host: Host, began: float, disk_was_full: bool) -> ExitRecord:

@@ -16,8 +16,8 @@ _encode = json.JSONEncoder(sort_keys=True, default=repr).encode
 
 
 def config_hash(config: Mapping[str, Any]) -> str:
-    """seml's hash, except that no parameter is left out for merely starting like a bookkeeping key."""
-    kept = {key: value for key, value in config.items() if key not in _BOOKKEEPING}
+    """seml's hash, except that no parameter is left out. The config must hold no bookkeeping keys."""
+    kept = dict(config)
     text = canonical_text(kept if _has_plain_keys(kept) else unflatten(flatten(kept)))
     return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
 
@@ -45,7 +45,7 @@ def stored_identity(document: Document) -> str:
 
     Reads the `IDENTITY_FIELDS`.
     """
-    config = document.get("config") or {}
+    config = {key: value for key, value in (document.get("config") or {}).items() if key not in _BOOKKEEPING}
     identity = config_hash(config)
     if "seed" in config and identity != document.get("config_hash") and _seed_was_drawn(document):
         return config_hash({key: value for key, value in config.items() if key != "seed"})

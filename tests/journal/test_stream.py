@@ -36,7 +36,8 @@ def test_a_stream_that_shows_in_pieces_gives_each_event_once(tmp_path_factory, i
         shown = whole[: int(len(whole) * cut)]
         # NFS may know the new size before it has the data.
         path.write_bytes(shown if cut == 1 else shown + b"\0" * 3 + whole[len(shown) + 3 :])
-        for offset, event in read_events(path, offset):  # noqa: B020
+        for end, event in read_events(path, offset):
+            offset = end
             seen.append(event["value"])
 
     assert seen == json.loads(json.dumps(items))
@@ -58,9 +59,10 @@ def test_the_stream_goes_on_after_a_write_that_was_cut_short(tmp_path, monkeypat
         write(descriptor, data[:9])
         raise OSError(28, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+    with monkeypatch.context() as patch:
         patch.setattr(os, "write", fill_up)
-        writer.write("metric", value=1)
+        with pytest.raises(OSError, match="No space"):
+            writer.write("metric", value=1)
     writer.write_last("completed", value=2)
 
     assert [event["event"] for _, event in read_events(tmp_path / "stream.jsonl")] == ["completed"]

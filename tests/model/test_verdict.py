@@ -1,6 +1,5 @@
 """The rules of docs/guarantee.md, one case each."""
 
-
 import pytest
 
 from seml_like.model import transitions, verdict

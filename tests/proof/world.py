@@ -34,10 +34,13 @@ class Run:
         self.token = f"{self.folder.path.name}.{self.generation}"
         self._runner, self._script = StreamWriter(self.journal.runner_stream), StreamWriter(self.journal.script_stream)
 
-    def begin(self, job_id, task):
+    def begin(self, job_id, task, first_step):
         place = {"job": 0, "job_id": job_id, "task": task, "node": "n1", "output_file": None}
         self._runner.write("claimed", time=self.world.now, format=FORMAT, log_file=None, log_offset=0, **place)
-        self._script.write("metric", time=self.world.now, name="loss", step=0, value=self.token)
+        self.log(first_step)
+
+    def log(self, step):
+        self._script.write("metric", time=self.world.now, name="loss", step=step, value=self.token)
 
     @property
     def superseded(self):
@@ -119,7 +122,7 @@ class World(Scheduler):
         self.tasks += [Task(request.name, job_id, n, RunFolder(request.script.parent)) for n in range(request.tasks)]
         return job_id
 
-    def begin(self, task):
+    def begin(self, task, first_step=0):
         task.row = task.record = RUNNING
         task.run = None
         if task.folder.path.exists():
@@ -127,7 +130,7 @@ class World(Scheduler):
             generation = claim(task.folder, entry.experiment_id, f"0:{task.job_id}:{task.index}")
             if generation is not None:
                 task.run = Run(self, task.folder, entry.experiment_id, entry.lineage, generation)
-                task.run.begin(task.job_id, task.index)
+                task.run.begin(task.job_id, task.index, first_step)
                 self.runs.append(task.run)
         if task.run is None:
             self.end(task, exit_code=0)

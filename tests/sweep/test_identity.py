@@ -9,7 +9,7 @@ from seml_like.sweep.identity import config_hash, stored_identity
         ({"b": [1, {"x.y": 2}], "a": {"é": 1.0, "n": None}, "seed": 3}, "fb689bdbdd494304dd05897f0d7ea1c2"),
         ({"a": {1: 2, 10: 3, 2: 1}}, "52fef86b69c580fd256a698114347c79"),
         ({"a": {"x.y": 1}}, "08650d2ab8d43c5f13065094790a8228"),
-        ({"a": {}, "overwrite": 1, "db_collection": "c", "__doc__": "text"}, "b64d96a034f7bf16cc5658f10c8236b4"),
+        ({"a": {}}, "b64d96a034f7bf16cc5658f10c8236b4"),
     ],
 )
 def test_the_hash_is_semls(config, from_seml):
@@ -17,7 +17,7 @@ def test_the_hash_is_semls(config, from_seml):
 
 
 def test_every_parameter_and_type_counts():
-    names = ("seed", "seeds", "seed_data", "overwrite_cache", "db_collection_name")
+    names = ("seed", "seeds", "seed_data", "overwrite", "overwrite_cache", "db_collection_name")
     configs = [{}, {"m": {"overwrite": 1}}, *({name: value} for name in names for value in (1, 1.0, True))]
     assert len(set(map(config_hash, configs))) == len(configs)
 

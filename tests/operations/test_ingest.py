@@ -1,0 +1,86 @@
+"""Storing journals: at once from several places, in pieces, and late."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from seml_like import get_metrics
+from seml_like.journal.folder import RunFolder
+from seml_like.model.options import resolve_alternative
+from seml_like.model.settings import Settings
+from seml_like.operations.submit import submit
+from seml_like.store.ingest import catch_up
+from tests.proof.world import World
+
+
+@pytest.fixture
+def collection(database, tmp_path):
+    seml = {"executable": "train.py", "working_dir": str(tmp_path), "output_dir": str(tmp_path)}
+    document = {"_id": 1, "schema": 1, "batch_id": 1, "status": "STAGED", "attempts": [], "config": {}, "info": {}}
+    database.sweep.insert_one(document | {"seml": seml, "slurm": [resolve_alternative({}, Settings())]})
+    return database.sweep
+
+
+@pytest.fixture
+def world(collection, monkeypatch):
+    made = World()
+    monkeypatch.setattr("seml_like.operations.submit.get_scheduler", lambda _: made)
+    submit(collection, Settings(jobs_use_database=False), {})
+    made.begin(made.tasks[0])
+    return made
+
+
+def test_racing_readers_store_each_point_of_a_long_series_once(collection, world):
+    for step in range(1, 110_000):
+        world.runs[0].log(step)
+    world.runs[0].finish()
+
+    with ThreadPoolExecutor(2) as pool:
+        assert [unread.problems for unread in pool.map(catch_up, [collection] * 2)] == [[], []]
+
+    assert list(get_metrics("sweep")["step"]) == list(range(110_000))
+    assert [part["count"] <= 100_000 for part in collection.database["sweep.metrics"].find()] == [True, True]
+
+
+def test_a_resumed_attempt_replaces_the_steps_that_it_repeats(collection, world):
+    first = world.runs[0]
+    for step in range(1, 6):
+        first.log(step)
+    catch_up(collection)
+    first.vanish()
+    world.begin(world.tasks[0], first_step=3)
+    second = world.runs[1]
+    second.log(4)
+    second.finish()
+
+    metrics = get_metrics("sweep")
+
+    assert list(metrics["step"]) == [0, 1, 2, 3, 4]
+    assert list(metrics["value"]) == [first.token] * 3 + [second.token] * 2
+
+
+def test_an_exit_record_waits_for_a_result_that_shows_late(collection, world):
+    world.runs[0].finish()
+    stream = world.runs[0].journal.script_stream
+    whole = stream.read_bytes()
+    stream.write_bytes(whole[:-20])
+
+    catch_up(collection)
+    assert collection.find_one()["status"] == "RUNNING"
+    stream.write_bytes(whole)
+    catch_up(collection)
+
+    assert collection.find_one()["result"] == world.runs[0].token
+    assert not stream.exists()
+
+
+def test_a_journal_from_a_newer_release_is_kept_and_named(collection, world):
+    stream = world.runs[0].journal.runner_stream
+    stream.write_text(stream.read_text().replace('"format":1', '"format":2'))
+
+    unread = catch_up(collection)
+
+    assert unread.ids == {1}
+    assert "upgrade" in unread.problems[0]
+    assert RunFolder(Path(collection.find_one()["folder"])).journals() == {1: [0]}
