@@ -1,5 +1,6 @@
 """A parsed command line, and the checked values that commands take from it."""
 
+import ast
 import json
 import math
 import re
@@ -46,15 +47,7 @@ class Arguments(dict[str, Any]):
         text = self.get(name)
         if text is None:
             return {}
-        try:
-            value = json.loads(text)
-        except ValueError:
-            from ast import literal_eval
-
-            try:
-                value = literal_eval(text)
-            except (ValueError, SyntaxError, TypeError):
-                value = None
+        value = _read_literal(text)
         if not isinstance(value, dict):
             raise UsageError(f"""{name} is not a dictionary: {text}. Write it like '{{"key": 1}}', with the quotes.""")
         return value
@@ -69,32 +62,65 @@ class Arguments(dict[str, Any]):
             options[option_name(key)] = (value or None) if equals else True
         return options
 
+    def fields(self, name: str = "--projection") -> list[str]:
+        """Dotted names of a document's fields."""
+        fields = " ".join(self._words(name)).replace(",", " ").split()
+        for field in fields:
+            if not all(part and not part.startswith("$") for part in field.split(".")):
+                raise UsageError(f"'{field}' is not a field; write it like config.model.")
+        return list(dict.fromkeys(fields))
+
+    def variables(self) -> dict[str, str]:
+        """What the worker options add to a script's environment."""
+        variables = {name: str(value) for name, value in self.mapping("--worker-env").items()}
+        for name in variables:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                raise UsageError(f"--worker-env: '{name}' cannot name a variable; use letters, digits and '_'.")
+        if self["--worker-gpus"] is not None:
+            variables["CUDA_VISIBLE_DEVICES"] = self["--worker-gpus"]
+        if cpus := self.integer("--worker-cpus", least=1):
+            variables["OMP_NUM_THREADS"] = str(cpus)
+        return variables
+
     def selection(self, default_states: Sequence[State] = ()) -> Document:
         """The query for the usual filters. As in seml, an id takes precedence over the default states."""
         parts = [self.mapping("--filter-dict")]
-        ids = self.get("--sacred-id") or self.get("<id>")
-        if ids is not None:
-            parts.append(_id_query(ids))
-        elif self.get("--sacred-id") == "":
-            raise UsageError("--sacred-id is empty; give an id, such as 3.")
-        if (batch := self.integer("--batch-id")) is not None:
-            parts.append({"batch_id": batch})
-        words = self.get("--filter-states")
-        if words not in (None, []):
-            states = _states([words] if isinstance(words, str) else words)
+        if ids := self._words("--sacred-id") + self._words("<id>"):
+            parts.append(_id_query(",".join(ids), "_id", "an experiment id"))
+        if batches := self._words("--batch-id"):
+            parts.append(_id_query(",".join(batches), "batch_id", "a batch id"))
+        if words := self._words("--filter-states"):
+            states = _states(words)
         else:
-            states = list(default_states) if ids is None and "status" not in parts[0] else []
+            states = list(default_states) if not ids and "status" not in parts[0] else []
         if states:
             parts.append({"status": {"$in": stored_names(*states)}})
         parts = [part for part in parts if part]
         return {"$and": parts} if parts else {}
 
+    def _words(self, name: str) -> list[str]:
+        """The values of an option, whether or not the command lets it repeat."""
+        given = self.get(name)
+        return [given] if isinstance(given, str) else given or []
 
-def _id_query(text: str) -> Document:
+
+def _read_literal(text: str) -> object:
+    """None if it is neither JSON nor a Python literal that JSON could hold."""
+    try:
+        try:
+            return json.loads(text)
+        except ValueError:
+            return json.loads(json.dumps(ast.literal_eval(text.strip())))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def _id_query(text: str, field: str, noun: str) -> Document:
     stretches = [re.fullmatch(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*", part) for part in text.split(",")]
-    if not all(stretches):
-        raise UsageError(f"'{text}' is not an experiment id; give a number, or several like 3,5-9.")
-    return {"$or": [{"_id": {"$gte": int(s[1]), "$lte": int(s[2] or s[1])}} for s in stretches if s]}
+    bounds = [(int(stretch[1]), int(stretch[2] or stretch[1])) for stretch in stretches if stretch]
+    if not all(stretches) or any(first > last for first, last in bounds):
+        raise UsageError(f"'{text}' is not {noun}; give a number, or several like 3,5-9.")
+    return {"$or": [{field: {"$gte": first, "$lte": last}} for first, last in bounds]}
 
 
 def _states(words: Sequence[str]) -> list[State]:

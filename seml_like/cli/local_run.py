@@ -1,5 +1,6 @@
 """`start --local` and `launch-worker` on the command line."""
 
+import os
 from contextlib import nullcontext
 
 from seml_like.cli.arguments import Arguments
@@ -7,6 +8,7 @@ from seml_like.cli.launch_view import report_start
 from seml_like.cli.output import progress_bar, say, warn
 from seml_like.cli.session import Session
 from seml_like.model.documents import Document
+from seml_like.model.errors import UsageError
 from seml_like.model.states import State
 from seml_like.model.units import counted
 from seml_like.operations.launching import withdraw
@@ -14,12 +16,13 @@ from seml_like.operations.worker import WorkerOptions, enqueue, work
 from seml_like.store.tallies import ids_by_state
 
 
+def refuse_login_node(session: Session) -> None:
+    host = os.uname().nodename
+    if {host, host.partition(".")[0]} & set(session.settings.login_node_names):
+        raise UsageError(f"{host} is in LOGIN_NODE_NAMES, so experiments must not run here. Use a compute node.")
+
+
 def worker_options(args: Arguments) -> WorkerOptions:
-    environment = {name: str(value) for name, value in args.mapping("--worker-env").items()}
-    if args["--worker-gpus"] is not None:
-        environment["CUDA_VISIBLE_DEVICES"] = args["--worker-gpus"]
-    if cpus := args.integer("--worker-cpus", least=1):
-        environment["OMP_NUM_THREADS"] = str(cpus)
     debugger = "post-mortem" if args["--post-mortem"] else None
     return WorkerOptions(
         workers=1 if debugger else args.integer("--workers", least=1) or 1,
@@ -28,12 +31,14 @@ def worker_options(args: Arguments) -> WorkerOptions:
         echo=args["--output-to-console"],
         file_output=not args["--no-file-output"],
         debugger=debugger,
-        environment=environment,
+        environment=args.variables(),
     )
 
 
 def start_locally(args: Arguments, session: Session, selection: Document, limit: int) -> int:
     options = worker_options(args)
+    if not args["--no-worker"]:
+        refuse_login_node(session)
     started, launches = enqueue(session.collection, session.settings, selection, limit)
     if started.deferred:
         report_start(started)

@@ -10,7 +10,10 @@ import traceback
 from typing import NoReturn
 
 from seml_like import __version__
+from seml_like.cli.chain import CommandLine, parse_command_line
+from seml_like.cli.grammar import grammar_of
 from seml_like.cli.output import say, show
+from seml_like.cli.registry import SECTIONS, load_command
 from seml_like.model.errors import SemlLikeError
 
 _OVERVIEW = """\
@@ -21,10 +24,11 @@ Usage:
   seml-like <command> [options]
 
 Options, anywhere on the line:
-  --cluster=<name>  Use this entry of CLUSTERS in the settings.
-  -v, --verbose     Show debug messages, and the traceback of an error.
-  -V, --version     Show the version.
-  -h, --help        Show this help, or a command's."""
+  --cluster=<name>     Use this entry of CLUSTERS in the settings.
+  --collection=<name>  Name the collection this way if it would be read as a command.
+  -v, --verbose        Show debug messages, and the traceback of an error.
+  -V, --version        Show the version.
+  -h, --help           Show this help, or a command's."""
 
 
 def run() -> NoReturn:
@@ -40,7 +44,7 @@ def run() -> NoReturn:
 
 def main(argv: list[str]) -> int:
     try:
-        return _run_chain(argv)
+        return _run_line(argv)
     except KeyboardInterrupt:
         say("Interrupted.")
         return 128 + signal.SIGINT
@@ -58,17 +62,24 @@ def main(argv: list[str]) -> int:
         return error.exit_code if isinstance(error, SemlLikeError) else 1
 
 
-def _run_chain(argv: list[str]) -> int:
-    from seml_like.cli.chain import parse_command_line
-    from seml_like.cli.grammar import grammar_of
-    from seml_like.cli.registry import load_command
-    from seml_like.cli.session import Session
-    from seml_like.store.connection import database_errors
+def _run_line(argv: list[str]) -> int:
+    if len(argv) == 2 and argv[0] == "--complete":  # from the scripts in shells/
+        from seml_like.cli.completing import candidates
 
+        show("\n".join(candidates(argv[1])))
+        return 0
     line = parse_command_line(argv)
     if line.version or line.help:
         show(__version__ if line.version else grammar_of(line.help_topic).help if line.help_topic else _overview())
         return 0
+    return _run_chain(line)
+
+
+def _run_chain(line: CommandLine) -> int:
+    # Only now, so that help and a typo need not wait for the database driver.
+    from seml_like.cli.session import Session
+    from seml_like.store.connection import database_errors
+
     _log_to_stderr(line.verbose)
     session = Session(line.collection or "", line.cluster, line.verbose, [command for command, _ in line.chain])
     exit_code = 0
@@ -81,12 +92,9 @@ def _run_chain(argv: list[str]) -> int:
 
 
 def _overview() -> str:
-    from seml_like.cli.grammar import grammar_of
-    from seml_like.cli.registry import COLLECTION_COMMANDS, GENERAL
-
     sections = [
         f"{title}:\n" + "\n".join(f"  {name:<20}{grammar_of(name).summary}" for name in names)
-        for title, names in {**COLLECTION_COMMANDS, "Without a collection": GENERAL}.items()
+        for title, names in SECTIONS.items()
     ]
     return "\n\n".join([_OVERVIEW, *sections, "Example:\n  seml-like mnist add sweep.yaml start status"])
 

@@ -1,6 +1,8 @@
-"""Which commands there are. A command's module is imported only when it is used."""
+"""Which commands there are. A command's module is imported only when it runs."""
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
 COLLECTION_COMMANDS = {
@@ -12,7 +14,14 @@ COLLECTION_COMMANDS = {
 ABOUT_A_COLLECTION = tuple(name for names in COLLECTION_COMMANDS.values() for name in names)
 GENERAL = ("list", "queue", "configure", "doctor", "db", "drop", "clean-db", "project", "start-jupyter", "completion")
 COMMANDS = ABOUT_A_COLLECTION + GENERAL
+SECTIONS = {**COLLECTION_COMMANDS, "Without a collection": GENERAL}
 
 
 def load_command(name: str) -> ModuleType:
     return import_module(f"seml_like.cli.commands.{name.replace('-', '_')}")
+
+
+def read_help(name: str) -> str:
+    """The module's docstring, read from its source: help and completion must not wait for its imports."""
+    source = Path(__file__).with_name("commands") / f"{name.replace('-', '_')}.py"
+    return ast.get_docstring(ast.parse(source.read_bytes()), clean=False) or ""

@@ -6,6 +6,7 @@ Usage:
 Options:
   -n, --num-experiments=<n>     Stop after this many; 0 is all [default: 0].
   {filters}
+  {debug}
   {worker}
 
 Example:
@@ -13,9 +14,14 @@ Example:
 """
 
 from seml_like.cli.arguments import Arguments
-from seml_like.cli.local_run import run_worker, worker_options
+from seml_like.cli.debug_run import debug_one
+from seml_like.cli.local_run import refuse_login_node, run_worker, worker_options
 from seml_like.cli.session import Session
+from seml_like.model.states import State
 
 
 def run(args: Arguments, session: Session) -> int:
+    if args["--debug"] or args["--debug-server"]:
+        return debug_one(args, session, State.PENDING, local=True)
+    refuse_login_node(session)
     return run_worker(session, args.selection(), worker_options(args))

@@ -1,0 +1,30 @@
+"""Delete stored sources and artifacts that no experiment refers to.
+
+Usage:
+  seml-like [<collection>] clean-db [options]
+
+It reads every document of the database. Files from the last hour stay, and so do files that no experiment stored.
+With a collection, which may be gone, only the files that were stored under its name are candidates.
+
+Options:
+  {yes}
+
+Example:
+  seml-like clean-db
+"""
+
+from seml_like.cli.arguments import Arguments
+from seml_like.cli.output import confirm, say
+from seml_like.cli.session import Session
+from seml_like.model.units import counted, human_bytes
+from seml_like.store.orphans import delete_orphans, find_orphans, uploaded_for
+
+
+def run(args: Arguments, session: Session) -> None:
+    orphans = find_orphans(session.database, uploaded_for(session.collection_name) if session.collection_name else {})
+    if not orphans.sizes:
+        say("No unused files.")
+        return
+    size = human_bytes(sum(orphans.sizes.values()))
+    confirm(f"Delete {counted(len(orphans.sizes), 'unused file')} ({size})?", args["--yes"])
+    say(f"Deleted {counted(delete_orphans(session.database, orphans), 'unused file')}.")

@@ -1,0 +1,50 @@
+"""Print or install the script that completes commands, options, states and collections.
+
+Usage:
+  seml-like completion [bash | zsh] [--install]
+
+With no shell named, it is the one in $SHELL.
+
+Options:
+  --install                     Store the script, and load it from ~/.bashrc or ~/.zshrc.
+
+Example:
+  seml-like completion zsh --install
+"""
+
+import os
+import shlex
+from pathlib import Path
+
+from seml_like.cli.arguments import Arguments
+from seml_like.cli.output import say, show
+from seml_like.cli.session import Session
+from seml_like.model.errors import UsageError
+from seml_like.model.places import data_dir
+
+_SHELLS = ("bash", "zsh")
+
+
+def run(args: Arguments, session: Session) -> None:
+    shell = next((name for name in _SHELLS if args[name]), Path(os.environ.get("SHELL", "")).name)
+    if shell not in _SHELLS:
+        raise UsageError("$SHELL is neither bash nor zsh; name one: `seml-like completion bash`.")
+    script = Path(__file__).parents[1] / "shells" / f"completion.{shell}"
+    if args["--install"]:
+        _install(shell, script)
+    else:
+        show(script.read_text().rstrip())
+
+
+def _install(shell: str, script: Path) -> None:
+    # A copy outlives the environment that seml-like is installed in, and costs a new shell no Python start.
+    copy = data_dir() / script.name
+    copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    copy.write_bytes(script.read_bytes())
+    start_up = Path((shell == "zsh" and os.environ.get("ZDOTDIR")) or Path.home(), f".{shell}rc")
+    quoted = shlex.quote(str(copy))
+    line = os.fsencode(f"if [ -f {quoted} ]; then source {quoted}; fi\n")
+    if not start_up.exists() or line not in start_up.read_bytes():
+        with start_up.open("ab") as file:
+            file.write(b"\n" + line)
+    say(f"{start_up} loads the completion. Open a new shell, or run: source {quoted}")

@@ -1,0 +1,19 @@
+"""Let held experiments start.
+
+Usage:
+  seml-like <collection> release [options]
+
+Options:
+  {filters}
+
+Example:
+  seml-like mnist release --batch-id 2
+"""
+
+from seml_like.cli.arguments import Arguments
+from seml_like.cli.holding import act
+from seml_like.cli.session import Session
+
+
+def run(args: Arguments, session: Session) -> None:
+    act(args, session, "release", "released")

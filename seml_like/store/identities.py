@@ -1,0 +1,46 @@
+"""Experiments that are the same one, and changes of an experiment's identity."""
+
+from collections.abc import Iterable
+
+from pymongo.errors import BulkWriteError
+
+from seml_like.model.documents import Document
+from seml_like.model.errors import SemlLikeError
+from seml_like.model.transitions import Change
+from seml_like.store.connection import Collection
+from seml_like.store.experiments import apply_all, both, chunks
+from seml_like.sweep.identity import IDENTITY_FIELDS, stored_identity
+
+
+def find_duplicates(collection: Collection, query: Document) -> list[list[int]]:
+    """The ids of each set of two or more matching experiments with one config."""
+    groups: dict[str, list[int]] = {}
+    for found in collection.find(both(query, {"identity": {"$exists": True}}), {"identity": 1}):
+        groups.setdefault(found["identity"], []).append(found["_id"])
+    unindexed = both(query, {"identity": {"$exists": False}, "config": {"$exists": True}})
+    for found in collection.find(unindexed, dict.fromkeys(("schema", *IDENTITY_FIELDS), 1)):
+        identity = found["config_hash"] if "schema" in found else stored_identity(found)
+        groups.setdefault(identity, []).append(found["_id"])
+    return sorted(sorted(ids) for ids in groups.values() if len(ids) > 1)
+
+
+def holders_of(collection: Collection, identities: Iterable[str]) -> dict[str, int]:
+    """The id of the experiment that has each of these identities now."""
+    return {
+        found["identity"]: found["_id"]
+        for chunk in chunks(identities)
+        for found in collection.find({"identity": {"$in": chunk}}, {"identity": 1})
+    }
+
+
+def apply_new_identities(collection: Collection, changes: Iterable[Change]) -> int:
+    """As `apply_all`, for changes whose identities were free a moment ago."""
+    try:
+        return apply_all(collection, changes)
+    except BulkWriteError as error:
+        if not all("identity" in failure["errmsg"] for failure in error.details["writeErrors"]):
+            raise
+        raise SemlLikeError(
+            "Another command has just added one of the new configs, so only some experiments were changed. "
+            "Run this again to see which is in the way."
+        ) from None
