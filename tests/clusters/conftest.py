@@ -1,5 +1,6 @@
 import pytest
 
+from tests.clusters.back_ends import Local, Lsf, Slurm
 from tests.experiment.conftest import bare_python  # noqa: F401
 from tests.support import running
 from tests.support.fake_lsf import lsf  # noqa: F401
@@ -39,3 +40,16 @@ def island(closed_lab, monkeypatch):
 def light(bare_python):  # noqa: F811
     """A `seml` block for an interpreter with nothing but Sacred, which also starts fastest."""
     return {"python": bare_python}
+
+
+@pytest.fixture
+def back_end(request, project):  # noqa: F811
+    """Give it "slurm", "lsf" or "local" as an indirect parameter."""
+    name = request.param
+    made = (
+        Local(project)
+        if name == "local"
+        else {"slurm": Slurm, "lsf": Lsf}[name](project, request.getfixturevalue(name))
+    )
+    yield made
+    made.close()

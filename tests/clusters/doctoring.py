@@ -1,4 +1,8 @@
 import json
+import sysconfig
+from pathlib import Path
+
+from tests.experiment.conftest import make_environment
 
 
 class Report:
@@ -15,3 +19,11 @@ class Report:
 
     def says(self, name):
         return "{detail} {remedy}".format(**self._checks[name])
+
+
+def make_python(folder, *search_path):
+    """An interpreter in `folder` that has nothing but what is in these folders."""
+    python = make_environment(folder, packages="")
+    packages = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": str(folder)}))
+    (packages / "borrowed.pth").write_text("".join(f"{entry}\n" for entry in search_path))
+    return python

@@ -1,11 +1,8 @@
 """`doctor`, without a job."""
 
 import json
-import os
 import subprocess
-import sys
 import sysconfig
-import venv
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +11,7 @@ import pytest
 from seml_like.model.settings import Settings
 from seml_like.operations.doctor.scheduler import check_scheduler
 from seml_like.schedulers.registry import get_scheduler
-from tests.clusters.doctoring import Report
+from tests.clusters.doctoring import Report, make_python
 from tests.support import REPOSITORY
 
 EVERY_CHECK = ["settings", "database", "scheduler", "queue", "accounting", "limits", "options", "cron"]
@@ -76,18 +73,14 @@ def test_what_only_this_shell_provides_is_found_missing_from_cron(cli, slurm, da
     assert "libslurm.so not found" in report.says("cron")
 
 
-def test_an_interpreter_that_needs_pythonpath_is_found_broken_from_cron(slurm, database, tmp_path):
-    venv.create(tmp_path, symlinks=True)
-    environment = os.environ | {"PYTHONPATH": f"{REPOSITORY}:{sysconfig.get_path('purelib')}"}
+def test_a_checkout_that_is_not_installed_is_found_broken_from_cron(slurm, database, tmp_path):
+    python = make_python(tmp_path, sysconfig.get_path("purelib"))
 
-    done = subprocess.run(
-        [tmp_path / "bin/python", "-m", "seml_like", "doctor", "--json"], env=environment, capture_output=True
-    )
+    done = subprocess.run([python, "-m", "seml_like", "doctor", "--json"], cwd=REPOSITORY, capture_output=True)
 
     report = Report(done.stdout)
     assert (done.returncode, report.not_ok) == (1, {"cron": "broken"})
     assert "No module named 'seml_like'" in report.says("cron")
-    assert sys.executable not in report.says("cron")
 
 
 @pytest.mark.parametrize("words", [["--set", "mem=1G"], ["--job", "--wait", "soon"], ["--job", "--folder", "absent"]])

@@ -5,14 +5,13 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
 
 from seml_like.operations.doctor.node import check_node
 from seml_like.operations.doctor.survey import survey
-from tests.clusters.doctoring import Report
+from tests.clusters.doctoring import Report, make_python
 from tests.support import REPOSITORY
 from tests.support.project import QUICK, wait_until_drained
 from tests.support.waiting import wait_for
@@ -57,10 +56,8 @@ def test_a_node_that_sees_everything_says_so(cli, folder, write_settings, reques
 
 def test_a_node_that_sees_neither_the_folder_nor_the_interpreter_still_answers(neighbour, folder):
     hidden = neighbour.login_only
-    venv.create(hidden, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": str(hidden)}))
-    (packages / "ours.pth").write_text(f"{REPOSITORY}\n{sysconfig.get_path('purelib')}\n")
-    argv = [hidden / "bin/python", "-m", "seml_like", "doctor", "--job", "--json", "--folder", hidden]
+    python = make_python(hidden, REPOSITORY, sysconfig.get_path("purelib"))
+    argv = [python, "-m", "seml_like", "doctor", "--job", "--json", "--folder", hidden]
 
     done = subprocess.run(argv, env=os.environ | {"SLURM_CONF": neighbour.conf}, capture_output=True)
 
@@ -82,6 +79,13 @@ def test_a_closed_network_is_a_warning_and_a_missing_folder_shows_without_accoun
 
     [(name, said)] = on_node(island.login_only).items()
     assert (name, "probably does not see that folder" in said) == ("node folder", True)
+
+
+def test_an_lsf_host_that_does_not_see_the_job_script_is_told_by_the_exit_code(lsf, stand_ins, folder, write_settings):
+    write_settings(QUICK | {"SCHEDULER": "lsf"})
+    stand_ins.script("bsub", 'real "${@/job.sh/unseen.sh}"')
+    [(name, said)] = on_node(folder).items()
+    assert (name, "exit code 127" in said, "were not checked" in said) == ("node folder", True, True)
 
 
 @pytest.mark.parametrize(

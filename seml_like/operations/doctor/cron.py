@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 
 from seml_like.model.documents import Document
 from seml_like.model.errors import SemlLikeError
@@ -29,7 +28,7 @@ def check_cron(here: Survey, cluster: str | None) -> Check:
     try:
         there = _survey_in(environment, timeout)
     except SemlLikeError as error:
-        remedy = "Install seml-like in an interpreter that needs neither PYTHONPATH nor a module to be loaded."
+        remedy = "Install seml-like with pip, in an interpreter that works with no module loaded."
         return broken("cron", f"{sys.executable} does not run seml-like from cron: {error}", remedy)
     return _compare(here, there)
 
@@ -39,7 +38,7 @@ def _survey_in(environment: Mapping[str, str], timeout: float) -> Document:
         done = subprocess.run(
             [sys.executable, "-m", __name__],
             env=environment,
-            cwd=Path.home(),
+            cwd="/",
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
