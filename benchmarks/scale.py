@@ -1,4 +1,4 @@
-"""What seml-like costs at 10,000 and 100,000 experiments, and what one running job costs: `python -m benchmarks.scale`."""
+"""The cost of 10,000 and of 100,000 experiments, and of one running job: `python -m benchmarks.scale`."""
 
 import os
 import re

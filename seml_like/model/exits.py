@@ -18,6 +18,7 @@ _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.
 _LAUNCHER_EXIT_CODES = (126, 127, 255)
 
 CANCELLED_BY_USER = "cancelled with a seml-like command"
+SUCCESS = Outcome(State.COMPLETED, None, "the script returned its result")
 OUT_OF_MEMORY = "the kernel killed it when the job used up its memory"
 
 
@@ -34,10 +35,10 @@ def outcome_of_exit(record: ExitRecord, attempt: Document) -> Outcome | None:
 
 def _classify(record: ExitRecord, ending: Document, started: bool) -> tuple[State, Cause | None, str] | None:
     said = ending.get("event")
-    if record.ended_by == EndedBy.SUPERSEDED and said != "completed":
-        return State.INTERRUPTED, Cause.CANCELLED, CANCELLED_BY_USER
     if said == "completed":
-        return State.COMPLETED, None, "the script returned its result"
+        return State.COMPLETED, None, SUCCESS.detail
+    if record.ended_by == EndedBy.SUPERSEDED:
+        return State.INTERRUPTED, Cause.CANCELLED, CANCELLED_BY_USER
     if record.ended_by == EndedBy.INTERRUPT:
         return State.INTERRUPTED, Cause.CANCELLED, "its local worker was stopped"
     if record.ended_by == EndedBy.STALL:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from seml_like.model.evidence import Answer, Phase, Sighting, Silence
-from seml_like.model.exits import CANCELLED_BY_USER, OUT_OF_MEMORY
+from seml_like.model.exits import CANCELLED_BY_USER, OUT_OF_MEMORY, SUCCESS
 from seml_like.model.outcome import ExitRecord, Outcome, describe_exit
 from seml_like.model.settings import Liveness
 from seml_like.model.states import Cause, State
@@ -94,7 +94,7 @@ def _judge_task(evidence: Evidence, task: Testimony, liveness: Liveness) -> Verd
         if not evidence.started:
             return Verdict(Finding.ALIVE, waiting=queue)
         if evidence.last_word == "completed":
-            return _ended(evidence, task, State.COMPLETED, None, "the script returned its result")
+            return _ended(evidence, task, State.COMPLETED, None, SUCCESS.detail)
         return Verdict(Finding.REQUEUED, queue, requeue_outcome(task.log, evidence.last_word, evidence.exit))
     if queue is Silence.UNKNOWN or not evidence.journal_readable:
         return Verdict(Finding.ALIVE if beating else Finding.UNKNOWN)
@@ -104,7 +104,7 @@ def _judge_task(evidence: Evidence, task: Testimony, liveness: Liveness) -> Verd
     if beating and not any(_outlasts_heartbeat(witness, evidence) for witness in witnesses):
         return Verdict(Finding.ALIVE)
     if evidence.last_word == "completed":
-        return _ended(evidence, task, State.COMPLETED, None, "the script returned its result")
+        return _ended(evidence, task, State.COMPLETED, None, SUCCESS.detail)
     if evidence.revoked and task.accepted:
         return _ended(evidence, task, State.INTERRUPTED, Cause.CANCELLED, CANCELLED_BY_USER)
     return _witnessed_death(evidence, task, witnesses) or _unwitnessed(evidence, task, liveness)

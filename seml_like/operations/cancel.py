@@ -11,7 +11,7 @@ from seml_like.model.attempts import Slot, jobs_of, slots_of
 from seml_like.model.documents import LOCAL, Document, last_attempt, to_date
 from seml_like.model.errors import SchedulerError
 from seml_like.model.evidence import Job, Phase, Sighting, Silence
-from seml_like.model.exits import CANCELLED_BY_USER
+from seml_like.model.exits import CANCELLED_BY_USER, SUCCESS
 from seml_like.model.outcome import Outcome
 from seml_like.model.settings import Settings
 from seml_like.model.states import IN_FLIGHT, Cause, State, read_state
@@ -53,7 +53,8 @@ def cancel(collection: Collection, settings: Settings, ids: Sequence[int], confi
 
     def interrupt(document: Document) -> Change | None:
         ours = document["status"] in IN_FLIGHT and last_attempt(document)["launch"] == launches[document["_id"]]
-        return transitions.end(document, outcome, now) if ours else None
+        has_result = last_attempt(document).get("ending", {}).get("event") == "completed"
+        return transitions.end(document, SUCCESS if has_result else outcome, now) if ours else None
 
     # A run may have begun, or got further, between the first look and the revocation.
     catch_up(collection, {found["folder"] for found in in_flight if "folder" in found})

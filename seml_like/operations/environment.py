@@ -29,8 +29,8 @@ def save_environment() -> str:
     return str(path)
 
 
-def replay_environment(seml: Document, warnings: list[str]) -> dict[str, str]:
-    """That of `add`, laid over the present one."""
+def replay_environment(seml: Document, cluster: str | None, warnings: list[str]) -> dict[str, str]:
+    """That of `add`, laid over the present one. On another cluster its paths would mislead, so there it lies under."""
     # seml kept the variables in the document itself.
     saved = {name: value for name, value in seml.get("env", {}).items() if not _PASSING.fullmatch(name)}
     if path := seml.get("environment_file"):
@@ -38,4 +38,4 @@ def replay_environment(seml: Document, warnings: list[str]) -> dict[str, str]:
             saved = json.loads(Path(path).read_text())["variables"]
         except OSError as error:
             warnings.append(f"The environment of `add` cannot be read ({path}: {error.strerror}); using this shell's.")
-    return {**os.environ, **saved}
+    return {**os.environ, **saved} if seml.get("cluster", cluster) == cluster else {**saved, **os.environ}

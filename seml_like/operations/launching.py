@@ -117,7 +117,7 @@ def prepare(collection: Collection, settings: Settings, seml: Document, warnings
     except OSError as error:
         raise SemlLikeError(f"Cannot write to seml.output_dir ({error}). Make room, or choose another.") from error
     planned = {name: seml[name] for name in _PLANNED if name in seml}
-    environment = {**replay_environment(seml, warnings), **settings.environment}
+    environment = {**replay_environment(seml, settings.cluster, warnings), **settings.environment}
     return Plan(collection.name, planned, source_dir, node_settings(settings)), environment
 
 

@@ -8,7 +8,11 @@ _PATHS = (
     *("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"),
     *("SEML_LIKE_SETTINGS", FILE_VARIABLE, "SLURM_CONF"),
 )
-_OTHERS = ("SEML_LIKE_CLUSTER", "SLURM_CONF_SERVER", "LSF_ENVDIR", "LSF_BINDIR", "LSF_LIBDIR", "LSF_SERVERDIR")
+_OTHERS = (
+    *("SEML_LIKE_CLUSTER", "SLURM_CONF_SERVER", "LSF_ENVDIR", "LSF_BINDIR", "LSF_LIBDIR", "LSF_SERVERDIR"),
+    # An interpreter from an environment module may not start, or not find us, without these.
+    *("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH"),
+)
 
 
 def cron_environment(cluster: str | None = None) -> dict[str, str]:

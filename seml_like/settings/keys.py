@@ -128,8 +128,8 @@ KEYS = {
     "SLURM_DEFAULT.sbatch_options": Key(_SBATCH_OPTIONS, "sbatch_options"),
     "SBATCH_OPTIONS_TEMPLATES": Key(_TEMPLATES),
     "BSUB_OPTIONS": Key(_BSUB_OPTIONS),
-    "SETUP_COMMAND": Key(_TEXT),
-    "END_COMMAND": Key(_TEXT),
+    "SETUP_COMMAND": Key(_TEXT, secret=True),
+    "END_COMMAND": Key(_TEXT, secret=True),
     "CONTAINER_COMMAND": Key(_TEXT, optional=True),
     **{
         f"CONFIRM_THRESHOLD.{command}": Key(_THRESHOLD)

@@ -37,4 +37,4 @@ def setting_origins(cluster: str | None = None) -> list[Origin]:
 def _masked(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _masked(item) for key, item in value.items()}
-    return None if value is None else "***"
+    return "***" if value else value

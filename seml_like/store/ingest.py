@@ -135,7 +135,7 @@ def _next_change(collection: Collection, document: Document, journal: Journal) -
     exit_event = runner_lines.pop()[1] if runner_lines and runner_lines[-1][1]["event"] == "exit" else None
     # Once cancelled, an attempt may add how it exited to its history, and nothing else.
     cancelled = document["status"] == State.INTERRUPTED
-    has_claim = runner_lines or attempt["runner_offset"]
+    has_claim = runner_lines or attempt["runner_offset"] or exit_event
     script_lines = _slice(journal, attempt["script_offset"]) if has_claim and not cancelled else []
     if not (runner_lines or script_lines):
         if exit_event is None or not (cancelled or journal.script_bytes() >= exit_event["script_bytes"]):

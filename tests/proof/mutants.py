@@ -27,8 +27,8 @@ MUTANTS = {
     "a heartbeat is not life": ("model/verdict.py", "beating = _is_beating(evidence, liveness)", "beating = False"),
     "lost needs no grace period": (
         "model/verdict.py",
-        "if evidence.doubt_since is None or evidence.now - evidence.doubt_since < patience:",
-        "if False:",
+        "evidence.doubt_since < patience",
+        "evidence.doubt_since < 0",
     ),
     "accounting that calls it live is ignored": ("model/verdict.py", "GRACES = 20", "GRACES = 1"),
     "doubt never ends": ("model/verdict.py", "evidence.doubt_since < patience", "evidence.doubt_since < 1e9"),

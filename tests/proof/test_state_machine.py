@@ -236,11 +236,10 @@ class Cluster(RuleBasedStateMachine):
             self.world.pass_time(21 * GRACE)
         for one, document in self.documents().items():
             entitled = {run for run in self.world.results - self.forgiven if run.experiment_id == one}
-            if entitled and document["status"] != "INTERRUPTED":
-                assert (document["status"], document["result"]) == ("COMPLETED", entitled.pop().token), "a lost result"
-            elif entitled:
-                assert document["outcome"]["cause"] == "cancelled"
-                assert document.get("result") == entitled.pop().token, "cancel lost a result"
+            if entitled:
+                assert (document["status"], document.get("result")) == ("COMPLETED", entitled.pop().token), (
+                    "a lost result"
+                )
             task = self.task_of(document)
             if document["status"] in IN_FLIGHT:
                 assert task is not None, "a submission that never arrived has no verdict"

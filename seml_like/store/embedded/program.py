@@ -13,6 +13,7 @@ from pathlib import Path
 from seml_like.model.errors import DatabaseError
 from seml_like.model.places import data_dir
 from seml_like.store.embedded.locking import exclusive
+from seml_like.store.private import write_private
 
 CHANNEL_VARIABLE = "SEML_LIKE_CONDA_CHANNEL"
 _OLDEST = (4, 4)
@@ -28,9 +29,16 @@ class Mongod:
 
 
 def find_mongod(series: str | None = None, installs: Path | None = None) -> Mongod:
-    """From PATH, or else from a folder of our own installs. With `series`, such as 8.0, no other release will do."""
+    """From PATH, where it last was, or our own installs. With `series`, such as 8.0, no other release will do."""
     installs = installs or data_dir() / "programs"
-    if found := _usable(shutil.which("mongod"), series) or _installed(installs, series):
+    # Under cron there is no PATH to find it on.
+    remembered = installs / "last-found"
+    if found := _usable(shutil.which("mongod"), series):
+        write_private(remembered, found.path)
+        return found
+    if found := _usable(remembered.read_text() if remembered.exists() else None, series) or _installed(
+        installs, series
+    ):
         return found
     with exclusive(installs):
         return _installed(installs, series) or _install(installs, series)

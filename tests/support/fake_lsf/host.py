@@ -146,6 +146,9 @@ def _descendants():
     children = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError):
+            # A command that the job ran may have started another element's host, which is no part of this job.
+            if os.fsencode(__file__) in Path("/proc", name, "cmdline").read_bytes():
+                continue
             fields = Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()
             children.setdefault(int(fields[1]), []).append((int(name), int(fields[21]) * os.sysconf("SC_PAGESIZE")))
     found = list(children.get(os.getpid(), ()))
