@@ -8,15 +8,12 @@ from pathlib import Path
 
 from seml_like.model.errors import UsageError
 
-# An interpreter from an environment module may not start, or not find us, without these.
-_INTERPRETER_VARIABLES = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH")
 _LONGEST_COMMAND_BYTES = 990  # Vixie cron's buffer holds 1000
 
 
 def cron_line(words: Sequence[str], variables: Mapping[str, str], log: Path) -> str:
     """Events go to the log. Errors go to stderr, which cron mails."""
-    inherited = {name: os.environ[name] for name in _INTERPRETER_VARIABLES if os.environ.get(name)}
-    assignments = [f"{name}={_quote(value)}" for name, value in {**inherited, **variables}.items()]
+    assignments = [f"{name}={_quote(value)}" for name, value in variables.items()]
     argv = map(_quote, (sys.executable, "-m", "seml_like", *words))
     # `cd /` keeps the files of the home folder from shadowing Python's modules.
     command = " ".join(["cd / &&", *assignments, *argv, ">>", _quote(str(log))])

@@ -14,6 +14,7 @@ from seml_like.operations.webhook import post
 from seml_like.store.connection import Collection, database_errors
 from seml_like.store.experiments import both, find_ids, read_states
 from seml_like.store.flights import DEFERRED, IN_FLIGHT_QUERY
+from seml_like.store.outages import may_pass
 
 _LONGEST_PAUSE_IN_INTERVALS = 10
 
@@ -51,7 +52,11 @@ def watch(link: Link, watcher: Watcher, patience: Patience) -> Iterator[Round]:
             with database_errors():
                 this = watcher.round(link.open())
                 in_flight = _ours_in_flight(link.open(), watcher) if patience.cancel_on_give_up else []
+        except OSError as error:  # a shared file system has outages too
+            this = Round(trouble=[str(error)])
         except DatabaseError as error:
+            if not may_pass(error):
+                raise
             link.close()
             this = Round(trouble=[str(error)])
         yield this

@@ -16,7 +16,11 @@ from seml_like.operations.home import Home
 from seml_like.operations.inquiry import Inquiry
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import apply
+from seml_like.store.flights import read_launches
 from seml_like.store.ingest import release_folder
+
+# One run of an array task: the token of its attempts, the job's name and the task's index.
+_TaskRun = tuple[str, str, int]
 
 
 class Hold(Word):
@@ -52,15 +56,14 @@ def restage(
     result, inquiry = Restaged(), Inquiry(home.settings)
     slots = {document["_id"]: _slots(document, home) for document in documents}
     inquiry.ask_queue((last_attempt(one)["scheduler"], slot.job) for one in documents for slot in slots[one["_id"]])
+    busy = _busy_tasks(collection, documents)
     for document in documents:
-        experiment_id, attempt = document["_id"], last_attempt(document)
-        tasks = [(slot, inquiry.queue(attempt["scheduler"]).find(slot.job, slot.task)) for slot in slots[experiment_id]]
-        obstacle = next(filter(None, (hold_for(document, *task) for task in tasks)), None)
-        obstacle_or_reason = obstacle or _fence(document, home, any(_is_active(answer) for _, answer in tasks))
-        if isinstance(obstacle_or_reason, Hold):
-            result.held[experiment_id] = obstacle_or_reason
-        elif obstacle_or_reason:
-            result.left[experiment_id] = obstacle_or_reason
+        experiment_id = document["_id"]
+        obstacle = _obstacle(document, slots[experiment_id], inquiry, busy, home)
+        if isinstance(obstacle, Hold):
+            result.held[experiment_id] = obstacle
+        elif obstacle:
+            result.left[experiment_id] = obstacle
         elif apply(collection, _change(document, requests[experiment_id], home, for_scheduler)):
             result.ids.append(experiment_id)
     for path in {document["folder"] for document in documents if "folder" in document}:
@@ -75,23 +78,45 @@ def _slots(document: Document, home: Home) -> list[Slot]:
     return [] if "token" not in document or ran_locally(document) or home.stranger(attempt) else slots_of(attempt)
 
 
-def _is_active(answer: Answer) -> bool:
-    return isinstance(answer, Sighting) and answer.phase is Phase.ACTIVE
+def _busy_tasks(collection: Collection, documents: Sequence[Document]) -> set[_TaskRun]:
+    """The tasks of these launches in which some experiment is running."""
+    folders = list({document["folder"] for document in documents if "folder" in document})
+    query = {"status": State.RUNNING.value, "folder": {"$in": folders}}
+    return {
+        (member["token"], slot.job.name, slot.task)
+        for shared, members in (read_launches(collection, query) if folders else ())
+        for member in members
+        for slot in slots_of(shared | member)
+    }
 
 
-def hold_for(document: Document, slot: Slot, answer: Answer) -> Hold | None:
+def _obstacle(document: Document, slots: list[Slot], inquiry: Inquiry, busy: set[_TaskRun], home: Home) -> str | None:
+    """A Hold, or a reason that lasts. With neither, the old launch has been fenced off."""
+    task_goes_on = False
+    for slot in slots:
+        answer = inquiry.queue(last_attempt(document)["scheduler"]).find(slot.job, slot.task)
+        neighbour_runs = (document["token"], slot.job.name, slot.task) in busy
+        if hold := hold_for(document, answer, neighbour_runs):
+            return hold
+        task_goes_on |= neighbour_runs
+    return _fence(document, home, task_goes_on)
+
+
+def hold_for(document: Document, answer: Answer, neighbour_runs: bool) -> Hold | None:
     """What the queue's word about its task means for retrying an experiment."""
     attempt = last_attempt(document)
     cancelled = document["status"] == State.INTERRUPTED  # its claim is revoked, so no later run of the task takes it
     if not isinstance(answer, Sighting):
         return Hold.UNKNOWN if answer is Silence.UNKNOWN else None
+    if answer.phase is Phase.ACTIVE and cancelled:
+        return Hold.ACTIVE if "job" in attempt and "exit" not in attempt else None
     if answer.phase is Phase.ACTIVE:
-        script_is_over = "exit" in attempt or (cancelled and "job" not in attempt)
-        return None if slot.shared and script_is_over else Hold.ACTIVE
+        # With no neighbour to explain it, the task is either about to end or has been started again.
+        return None if neighbour_runs and "exit" in attempt else Hold.ACTIVE
     return Hold.REQUEUED if (answer.phase is Phase.WAITING or answer.requeued) and not cancelled else None
 
 
-def _fence(document: Document, home: Home, task_goes_on: bool) -> Hold | str | None:
+def _fence(document: Document, home: Home, task_goes_on: bool) -> str | None:
     """Ends the old launch's claim, or says why not."""
     attempt = last_attempt(document)
     try:

@@ -1,7 +1,7 @@
 """Retrying by hand, and by the rules."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -53,17 +53,7 @@ def retry(
     adopt(collection, both(selection, _UNSUCCESSFUL))
     documents = read_failures(collection, both(selection, _UNSUCCESSFUL))
     requests = {one["_id"]: [change_options(entry, changes) for entry in one["slurm"]] for one in documents}
-    home = Home(settings)
-    restaged = restage(collection, home, documents, requests, not locally)
-    for pause in _PAUSES_FOR_A_JOB_TO_END:
-        if not (ending := [one for one in documents if restaged.held.get(one["_id"]) is Hold.ACTIVE]):
-            break
-        time.sleep(pause)
-        later = restage(collection, home, ending, requests, not locally)
-        held = {one: hold for one, hold in restaged.held.items() if hold is not Hold.ACTIVE} | later.held
-        restaged = Restaged(
-            restaged.ids + later.ids, held, restaged.left | later.left, restaged.problems + later.problems
-        )
+    restaged = _restage_patiently(collection, Home(settings), documents, requests, not locally)
     local = {one["_id"] for one in documents if locally or ran_locally(one)}
     result = Retried(restaged, [one for one in restaged.ids if one in local], warnings=warnings)
     if to_send := [one for one in restaged.ids if one not in local]:
@@ -71,11 +61,44 @@ def retry(
     return result
 
 
+def _restage_patiently(
+    collection: Collection,
+    home: Home,
+    documents: Sequence[Document],
+    requests: Mapping[int, list[Document]],
+    for_scheduler: bool,
+) -> Restaged:
+    result = restage(collection, home, documents, requests, for_scheduler)
+    for pause in _PAUSES_FOR_A_JOB_TO_END:
+        if not (ending := [one for one in documents if result.held.get(one["_id"]) is Hold.ACTIVE]):
+            break
+        time.sleep(pause)
+        later = restage(collection, home, ending, requests, for_scheduler)
+        held = {one: hold for one, hold in result.held.items() if hold is not Hold.ACTIVE} | later.held
+        result = Restaged(result.ids + later.ids, held, result.left | later.left, result.problems + later.problems)
+    return result
+
+
 def apply_rules(collection: Collection, home: Home, failures: Sequence[Document]) -> Applied:
     """Stages those that a rule wants retried. They are `deferred`, for the caller to submit."""
-    if not failures:
-        return Applied()
-    result, decisions = Applied(), {}
+    result = Applied()
+    decisions = _sort_out(collection, home, failures, result) if failures else {}
+    chosen = [document for document in failures if document["_id"] in decisions]
+    restaged = restage(collection, home, chosen, {one: decision.slurm or [] for one, decision in decisions.items()})
+    for document in chosen:
+        if hold := restaged.held.get(document["_id"]):
+            # Once a verdict is final, a result that has still not arrived is not worth waiting for.
+            final = hold is Hold.RESULT and "recheck_until" not in document
+            (result.left if final else result.held)[document["_id"]] = hold
+    result.retried = {one: decisions[one].text for one in restaged.ids}
+    result.left |= restaged.left
+    result.problems = restaged.problems
+    return result
+
+
+def _sort_out(collection: Collection, home: Home, failures: Sequence[Document], result: Applied) -> dict[int, Decision]:
+    """The decisions to retry. The other failures go into `result`."""
+    decisions = {}
     breaker_of = cache(lambda batch_id: Breaker(*read_batch(collection, batch_id)))
     settled_before = server_time(collection) - home.settings.liveness.grace_seconds
     for document in failures:
@@ -92,17 +115,7 @@ def apply_rules(collection: Collection, home: Home, failures: Sequence[Document]
             result.left[experiment_id] = objection
         else:
             decisions[experiment_id] = decision
-    chosen = [document for document in failures if document["_id"] in decisions]
-    restaged = restage(collection, home, chosen, {one: decision.slurm or [] for one, decision in decisions.items()})
-    for document in chosen:
-        if hold := restaged.held.get(document["_id"]):
-            # Once a verdict is final, a result that has still not arrived is not worth waiting for.
-            final = hold is Hold.RESULT and "recheck_until" not in document
-            (result.left if final else result.held)[document["_id"]] = hold
-    result.retried = {one: decisions[one].text for one in restaged.ids}
-    result.left |= restaged.left
-    result.problems = restaged.problems
-    return result
+    return decisions
 
 
 def _decide(document: Document, rule: Rule, home: Home) -> Decision:

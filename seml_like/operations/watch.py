@@ -103,10 +103,11 @@ class Watcher:
         ]
         said = {(one, numbers.get(one, 0), text): None for one, text in lasting}
         states = {one: state for state, tally in now.states.items() for one in tally.ids}
+        before = states if self._states is None else self._states
         events = [
             *words.grouped((one, text) for one, number, text in said if (one, number, text) not in self._said),
             *words.submission_lines(sent),
-            *words.state_lines(states if self._states is None else self._states, states),
+            *words.state_lines(before | dict.fromkeys(numbers, State.KILLED), states),
         ]
         self._states, self._said = states, set(said)
         return events

@@ -56,7 +56,7 @@ def refused_while_avoiding(collection: Collection, query: Document) -> list[Docu
 def count_refusal(collection: Collection, ids: Sequence[int], message: str, most: int) -> None:
     """They stay deferred until they have been refused `most` times in a row."""
     refused = both({"_id": {"$in": list(ids)}}, _STAGED)
-    collection.update_many(refused, {"$set": {"refusal": message, "deferred": "unsent"}, "$inc": {"refusals": 1}})
+    collection.update_many(refused, {"$set": {"refusal": message, "deferred": "refused"}, "$inc": {"refusals": 1}})
     collection.update_many(both(refused, {"refusals": {"$gte": most}}), {"$unset": {"deferred": "", "refusals": ""}})
 
 

@@ -1,0 +1,1 @@
+"""Measurements and drills on a real MongoDB and a real Slurm."""
