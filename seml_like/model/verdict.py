@@ -55,6 +55,7 @@ class Evidence:
     shares_task: bool = False
     revoked: bool = False
     journal_readable: bool = True
+    has_accounting: bool = True
     submitting: bool = False  # the `start` that recorded the intent may still be at work
     doubt_since: float | None = None  # the first of the valid replies that have missed it, with no sign of life since
 
@@ -231,7 +232,8 @@ def _ended(
         evidence=_quote(evidence, task, record),
     )
     ended_at = next((one.ended_at for one in seen if one.ended_at), None)
-    return Verdict(Finding.ENDED, None, outcome, ended_at, provisional and not _is_end(task.accounting))
+    all_is_said = _is_end(task.accounting if evidence.has_accounting else task.queue)
+    return Verdict(Finding.ENDED, None, outcome, ended_at, provisional and not all_is_said)
 
 
 def _quote(evidence: Evidence, task: Testimony, record: ExitRecord | None) -> dict[str, str]:

@@ -12,8 +12,8 @@ from seml_like.model.documents import LOCAL, REQUEUED, Document, last_attempt, t
 from seml_like.model.evidence import Job, Phase, Reply, Sighting
 from seml_like.model.news import exit_record_of
 from seml_like.model.settings import Settings
-from seml_like.model.states import IN_FLIGHT, Cause
-from seml_like.model.verdict import Evidence, Testimony, Verdict
+from seml_like.model.states import IN_FLIGHT
+from seml_like.model.verdict import Evidence, Testimony
 from seml_like.schedulers.base import Scheduler, Witness
 from seml_like.schedulers.registry import get_witness
 
@@ -74,14 +74,10 @@ class Inquiry:
             shares_task=any(slot.shared for slot in slots),
             revoked=document["status"] in IN_FLIGHT and _is_revoked(document),
             journal_readable=journal_readable,
+            has_accounting=not self.accounting(attempt["scheduler"]).disabled,
             submitting=self._is_submitting(attempt, now),
             doubt_since=to_seconds(attempt["doubt_since"]) if "doubt_since" in attempt else None,
         )
-
-    def qualify(self, scheduler: str, verdict: Verdict) -> Verdict:
-        """Where there is no accounting, asking again will never say more about a job that was seen to end."""
-        seen = verdict.outcome is not None and verdict.outcome.cause in (Cause.SIGNAL, Cause.LAUNCH_FAILURE)
-        return replace(verdict, provisional=False) if seen and self.accounting(scheduler).disabled else verdict
 
     def _testimony(self, attempt: Document, slot: Slot, now: float) -> Testimony:
         name = attempt["scheduler"]

@@ -126,6 +126,6 @@ def _judge_suspects(
             continue  # it has moved on since the scheduler was asked
         readable = document["_id"] not in unread.ids and attempt["folder"] not in unread.folders
         evidence = inquiry.evidence(document, slots_of(attempt, launch.jobs), now, readable)
-        verdict = inquiry.qualify(attempt["scheduler"], judge(evidence, inquiry.settings.liveness))
+        verdict = judge(evidence, inquiry.settings.liveness)
         if record_verdict(collection, document, evidence, verdict):
             result.note(document["_id"], verdict)

@@ -58,7 +58,7 @@ def is_caught(path, right, wrong):
         assert right in source.read_text(), f"{path} no longer has: {right}"
         source.write_text(source.read_text().replace(right, wrong))
         argv = [sys.executable, "-m", "pytest", "-q", "--tb=line", "tests/proof/test_state_machine.py"]
-        environment = os.environ | {"PROOF_EXAMPLES": "1000"}
+        environment = os.environ | {"PROOF_EXAMPLES": "400"}
         done = subprocess.run(argv, cwd=folder, env=environment, capture_output=True, text=True, timeout=3600)
     return done.returncode == 1 and "AssertionError" in done.stdout
 

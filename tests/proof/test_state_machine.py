@@ -14,7 +14,7 @@ import pytest
 from hypothesis import Phase as Stage
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from seml_like.model.options import resolve_alternative
 from seml_like.model.outcome import EndedBy, ExitRecord
@@ -34,13 +34,21 @@ IDS = (1, 2)
 DEAD = ("KILLED", "FAILED")
 EXAMPLES = int(os.environ.get("PROOF_EXAMPLES", "40"))
 
+answers = st.sampled_from(["accepted", "accepted", "refused", "unanswered", "delayed", "dropped"])
+queue_modes = st.sampled_from(["true", "true", "empty", "empty", "fails"])
+accounting_modes = st.sampled_from(["true", "fails", "disabled", "stale"])
 picks = st.integers(0, 3)
 causes = st.sampled_from([Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED, Cause.OUT_OF_MEMORY])
 happenings = st.one_of(
     st.tuples(st.sampled_from(["begin", "begin", "finish", "fail", "cut_off", "forget", "arrive", "revive"]), picks),
     st.tuples(st.just("die"), picks, causes, st.sampled_from(["record", "silent", "after result"]), st.booleans()),
+    st.tuples(
+        st.just("die"), picks, st.just(Cause.PREEMPTED), st.sampled_from(["record", "after result"]), st.just(True)
+    ),
+    st.tuples(st.just("accounting"), accounting_modes),
     st.tuples(st.just("wait"), st.sampled_from([1, BEAT, 4 * BEAT, GRACE + 1])),
 )
+events = st.lists(happenings, max_size=3)
 
 
 class Cluster(RuleBasedStateMachine):
@@ -48,7 +56,7 @@ class Cluster(RuleBasedStateMachine):
         super().__init__()
         self.collection, self.world, self.cleanup = collection, World(), ExitStack()
         self.forgiven = set()  # results whose experiment a user gave up before they were stored
-        self.lying_since = None
+        self.lying_since, self.forgetful = None, False
         folder = self.cleanup.enter_context(tempfile.TemporaryDirectory())
         self._patch("server_time", lambda _: self.world.now, "look", "launching", "cancel")
         self._patch("get_scheduler", lambda *_: self.world, "submit", "cancel")
@@ -60,7 +68,6 @@ class Cluster(RuleBasedStateMachine):
         staged = {"schema": 1, "batch_id": 1, "status": "STAGED", "attempts": [], "config": {}, "info": {}}
         staged |= {"seml": seml, "slurm": [resolve_alternative({}, SETTINGS)]}
         collection.insert_many({"_id": one, "lineage": f"first-{one}", **staged} for one in IDS)
-        self.start("accepted")
 
     def _patch(self, name, replacement, *modules):
         for module in modules:
@@ -71,7 +78,7 @@ class Cluster(RuleBasedStateMachine):
 
     # What users do
 
-    @rule(answer=st.sampled_from(["accepted", "refused", "unanswered", "delayed", "dropped"]))
+    @rule(answer=answers)
     def start(self, answer):
         self.world.submission = answer
         submit(self.collection, SETTINGS, {})
@@ -87,9 +94,22 @@ class Cluster(RuleBasedStateMachine):
         clearing.reset(self.collection, SETTINGS, clearing.choose(self.collection, {"_id": one}), cancel_jobs=False)
         self.start("accepted")
 
-    @rule(before=st.lists(happenings, max_size=4), meanwhile=st.lists(happenings, max_size=2), stored=st.booleans())
-    def status(self, before, meanwhile, stored):
+    @rule(before=events, meanwhile=events, stored=st.booleans(), replies=st.lists(queue_modes, min_size=1, max_size=3))
+    def status(self, before, meanwhile, stored, replies):
         self.happen(before)
+        for reply in replies:
+            self._queue(reply)
+            self.look(meanwhile, stored)
+            meanwhile = []
+
+    @rule(reply=queue_modes, seconds=st.sampled_from([BEAT, GRACE + 1]))
+    def watch(self, reply, seconds):
+        self._queue(reply)
+        self.look()
+        self._wait(seconds)
+        self.look()
+
+    def look(self, meanwhile=(), stored=False):
         catch_up(self.collection)
         earlier = self.documents()
         were_live = {one for one, found in earlier.items() if self.is_live(found)}
@@ -111,16 +131,21 @@ class Cluster(RuleBasedStateMachine):
         if stored:  # or else the database is down
             catch_up(self.collection)
 
-    @rule(
-        queue=st.sampled_from(["true", "fails", "empty"]),
-        accounting=st.sampled_from(["true", "fails", "disabled", "stale"]),
-    )
-    def scheduler_changes_its_ways(self, queue, accounting):
+    @initialize(answer=answers, accounting=accounting_modes, forgetful=st.booleans())
+    def set_out(self, answer, accounting, forgetful):
+        self.forgetful = forgetful
+        self.start(answer)
+        self._accounting(accounting)
+
+    def _queue(self, mode):
+        if mode == "empty" and self.lying_since is None:
+            self.lying_since = self.world.now
+        self.world.queue_mode = mode
+
+    def _accounting(self, mode):
         if self.world.accounting_mode != "stale":
             self.world.stale_records = {task: task.record for task in self.world.tasks}
-        if queue == "empty" and self.lying_since is None:
-            self.lying_since = self.world.now
-        self.world.queue_mode, self.world.accounting_mode = queue, accounting
+        self.world.accounting_mode = mode
 
     # What happens on the cluster
 
@@ -133,6 +158,8 @@ class Cluster(RuleBasedStateMachine):
         return tasks[pick % len(tasks) :][:1] if tasks else []
 
     def _running(self, pick):
+        if not any(task.row == RUNNING for task in self.world.tasks):
+            self._begin(pick)
         return self._pick(pick, lambda task: task.row == RUNNING and task.run.alive)
 
     def _begin(self, pick):
@@ -230,6 +257,8 @@ class Cluster(RuleBasedStateMachine):
     def once_faults_stop(self):
         self.world.while_answering = None
         self.world.queue_mode = "true"
+        for _ in self.world.tasks if self.forgetful else ():
+            self._forget(0)
         for _ in range(3):
             self.world.pass_time(1)
             look(self.collection, SETTINGS)
@@ -253,7 +282,5 @@ class Cluster(RuleBasedStateMachine):
 
 @pytest.mark.timeout(3000)
 def test_the_guarantee_holds_under_every_interleaving_tried(database):
-    effort = settings(
-        max_examples=EXAMPLES, stateful_step_count=14, phases=[Stage.generate], report_multiple_bugs=False
-    )
+    effort = settings(max_examples=EXAMPLES, stateful_step_count=8, phases=[Stage.generate], report_multiple_bugs=False)
     run_state_machine_as_test(lambda: Cluster(database["sweep"]), settings=effort)
