@@ -80,7 +80,8 @@ class Grammar:
     @property
     def actions(self) -> list[str]:
         """The fixed words that can follow the command, such as `set` after `description`."""
-        return re.findall(rf"^ +seml-like \S* ?{self.command} \[?([a-z][\w-]*)(?<!options)\b", self.usage, re.MULTILINE)
+        choices = re.findall(rf"^ +seml-like \S* ?{self.command} \[?([a-z][a-z |-]*)", self.usage, re.MULTILINE)
+        return [word for word in " ".join(choices).split() if word not in ("|", "options") and word[0] != "-"]
 
     @property
     def summary(self) -> str:

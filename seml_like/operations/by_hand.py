@@ -4,7 +4,9 @@ import json
 import math
 import os
 import shlex
+import shutil
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from seml_like.experiment.configs import BOOKKEEPING, as_recorded, departures
@@ -39,8 +41,7 @@ def shell_command(seml: Document, settings: Settings, updates: list[str], variab
     """One line. It runs the code in the working directory, where the user can edit it."""
     *python, boot = script_command(seml, settings, [])
     if (conda := seml.get("conda_environment")) and not seml.get("container"):
-        choice = ["-p" if os.sep in conda else "-n", conda]
-        python = ["conda", "run", "--no-capture-output", *choice, seml.get("python") or "python"]
+        python = [*_conda_run(), "-p" if os.sep in conda else "-n", conda, seml.get("python") or "python"]
     # The boot file's folder gives `import seml` and `import seml_like` to an interpreter that has neither.
     search = [".", *(["src"] if os.path.isdir(os.path.join(seml["working_dir"], "src")) else []), os.path.dirname(boot)]
     words = [f"{name}={shlex.quote(value)}" for name, value in variables.items() if name != "PYTHONPATH"]
@@ -48,6 +49,13 @@ def shell_command(seml: Document, settings: Settings, updates: list[str], variab
     words.append(f"PYTHONPATH={shlex.quote(os.pathsep.join(search))}{inherited or '${PYTHONPATH:+:$PYTHONPATH}'}")
     command = [*python, seml["executable"], *(["with", *updates] if updates else []), "--force"]
     return f"cd {shlex.quote(seml['working_dir'])} && {' '.join(words)} {shlex.join(command)}"
+
+
+@cache
+def _conda_run() -> tuple[str, ...]:
+    conda = os.environ.get("CONDA_EXE") or shutil.which("conda")
+    mamba = os.environ.get("MAMBA_EXE") or shutil.which("micromamba")
+    return (mamba, "run") if mamba and not conda else (conda or "conda", "run", "--no-capture-output")
 
 
 def _literal(value: Any) -> str:

@@ -41,9 +41,9 @@ def submit_server(settings: Settings, lab: bool, conda_environment: str | None, 
     site, name, folder = scheduler.site(), f"jupyter_{new_launch_name()}", data_dir() / "jupyter"
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
-    script = folder / f"{name}.sh"
+    script, log = folder / f"{name}.sh", folder / f"{name}.log"
     script.touch(0o700)
-    script.write_bytes(os.fsencode(_script(settings, lab, conda_environment)))
+    script.write_bytes(os.fsencode(_script(settings, lab, conda_environment, log)))
     request = ArrayRequest(name, script, 1, folder / "jupyter", options, os.environ, settings.bsub_options)
     submitted_at, reply = time.time(), scheduler.submit(request)
     if not isinstance(reply, Accepted):
@@ -52,15 +52,17 @@ def submit_server(settings: Settings, lab: bool, conda_environment: str | None, 
             "Change the request with --set KEY=VALUE, or JUPYTER under SBATCH_OPTIONS_TEMPLATES in the settings."
         )
     job = Job(name, reply.job_id, user_name(), site, submitted_at, str(script), reply.remote)
-    return Server(scheduler, job, scheduler.log_path(request.log_stem, reply.job_id, scheduler.first_index))
+    return Server(scheduler, job, log)
 
 
-def _script(settings: Settings, lab: bool, conda_environment: str | None) -> str:
+def _script(settings: Settings, lab: bool, conda_environment: str | None, log: Path) -> str:
+    """It writes a log of its own, because LSF may hold the job's output back until the end."""
     program = ["jupyter"]
     if conda_environment:
         program = [*script_command({"conda_environment": conda_environment}, settings, [])[:-1], "-m", "jupyter"]
     return f"""\
 #!/bin/bash
+exec >{shlex.quote(str(log))} 2>&1
 cd {shlex.quote(os.getcwd())} || exit
 set -a
 {settings.setup_command}

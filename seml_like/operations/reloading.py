@@ -93,7 +93,7 @@ def _plan_group(plan: Reload, documents: list[Document], settings: Settings, che
         plan.snapshots.append(take_snapshot(old, resolution.sources))
         fresh |= plan.snapshots[-1].fields()
     git = git_state(old["working_dir"])
-    shared = {f"seml.{name}": value for name, value in fresh.items()} | {"git": git}
+    shared = {f"seml.{name}": value for name, value in fresh.items()} | {"seml.cluster": settings.cluster, "git": git}
     for document, resolved in zip(documents, resolution.configs, strict=True):
         config = _filled_in(resolved, document, document["seml"] | fresh, git)
         # A seed that was drawn for the first attempt stays, and is no part of the identity.
