@@ -40,7 +40,7 @@ def grouping_parameters(runs: Sequence[Run], over: str) -> list[str]:
     return [name for name in varying_parameters(runs) if name not in followers]
 
 
-def scored(runs: Sequence[Run], metric: str) -> list[Run]:
+def _scored(runs: Sequence[Run], metric: str) -> list[Run]:
     """The completed runs that have a value to average."""
     return [run for run in runs if run.state == State.COMPLETED and not math.isnan(run.numbers.get(metric, math.nan))]
 
@@ -58,7 +58,7 @@ def group_runs(runs: Sequence[Run], metric: str, by: Sequence[str], over: str, m
     groups = [
         _summarize(valued, metric, by, over, common if key in sharing else seeds[key])
         for key, group in members.items()
-        if (valued := scored(group, metric))
+        if (valued := _scored(group, metric))
     ]
     return sorted(groups, key=lambda group: rank_key(group.mean, minimize))
 

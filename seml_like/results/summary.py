@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from seml_like.model.documents import Document
 from seml_like.results.access import reading, require_pandas
-from seml_like.results.groups import group_runs, grouping_parameters, scored
+from seml_like.results.groups import group_runs, grouping_parameters
 from seml_like.results.runs import find_metric, find_parameter, find_repetition, load_runs
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def summarize(
     metric = find_metric(metric, runs)
     over = find_repetition(over, runs)
     if by is None:
-        columns = grouping_parameters(scored(runs, metric), over)
+        columns = grouping_parameters(runs, over)
     else:
         columns = [find_parameter(name, runs) for name in ([by] if isinstance(by, str) else by)]
     rows = [group.row() for group in group_runs(runs, metric, columns, over, minimize)]

@@ -162,7 +162,9 @@ def _pickled(value: Any) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         flat = jsonpickle.Pickler(keys=True, make_refs=False, max_iter=0, max_depth=MAX_DEPTH // 4).flatten(value)
-    return _describe(value) if flat is None else _made_safe(flat)
+    # Of an object with no state that it can read, such as `torch.float32`, jsonpickle keeps only the class.
+    is_empty = flat is None or (isinstance(flat, dict) and flat.keys() == {tags.OBJECT})
+    return _describe(value) if is_empty else _made_safe(flat)
 
 
 def _made_safe(flat: Any) -> Any:

@@ -4,7 +4,6 @@ jsonpickle's own form for them loses dtypes, so we write calls of public constru
 Its own form is what seml stored, and is only read.
 """
 
-import json
 import zlib
 from base64 import b64decode
 from contextlib import suppress
@@ -115,7 +114,9 @@ def decode(tagged: Tagged, decode_item: Convert, decode_text: Convert) -> Any:
         return pd.MultiIndex.from_tuples(decode_text(text), names=meta["names"])
     if kind.endswith("Index"):
         return pd.Index(decode_text(text), dtype=meta["dtype"], name=meta["name"])
-    return _read_columns(text, meta, decode_text) if "dtypes_rle" in meta else _read_csv(text, meta)
+    if "dtypes_rle" in meta:
+        return _read_columns(text, meta, decode_text)
+    return _read_csv(text, meta, decode_item(meta["dtypes"]), decode_text(meta["index"]))
 
 
 def _payload(tagged: Tagged) -> str:
@@ -147,11 +148,12 @@ def _axis(labels: list[Any], names: Any, has_levels: bool) -> Any:
     return pd.MultiIndex.from_tuples(labels, names=names) if has_levels else pd.Index(labels, name=names)
 
 
-def _read_csv(text: str, meta: Tagged) -> pd.DataFrame:
-    """The form of jsonpickle 3.3 and earlier."""
-    frame = pd.read_csv(StringIO(text), header=meta.get("header", [0]), dtype=str)
-    frame = frame.astype({label: dtype for label, dtype in meta["dtypes"].items() if dtype != "bool"})
-    for label in (label for label, dtype in meta["dtypes"].items() if dtype == "bool"):
-        frame[label] = frame[label] == "True"
-    names = json.loads(meta["index"])
-    return frame.set_index(names)
+def _read_csv(text: str, meta: Tagged, dtypes: dict[Any, Any], index: Any) -> pd.DataFrame:
+    """The form of jsonpickle 3.3 and earlier, in which objects became text."""
+    names = meta.get("column_level_names") or [None]
+    cells = pd.read_csv(StringIO(text), header=None, skiprows=len(names), dtype=str, skip_blank_lines=False)
+    columns = [
+        cells[position] == "True" if dtype == "bool" else cells[position].astype(dtype)
+        for position, dtype in enumerate(dtypes.values())
+    ]
+    return _frame(columns, index, _axis(list(dtypes), names if names[1:] else names[0], len(names) > 1))

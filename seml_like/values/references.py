@@ -40,7 +40,9 @@ class _Inliner:
         for stored_key, item in mapping.items():
             key = self._key(stored_key)
             if _is_metadata(kind, key):
-                entries[key] = item
+                # But up to jsonpickle 3.3, it numbered a DataFrame's dtypes.
+                has_dtypes = isinstance(item, dict) and "dtypes" in item
+                entries[key] = {**item, "dtypes": self.visit(item["dtypes"])} if has_dtypes else item
             elif key in _SYNTAX and isinstance(item, list):
                 entries[key] = list(map(self.visit, item))
             elif key == "__reduce__" and kind.startswith("datetime.") and isinstance(item, list):

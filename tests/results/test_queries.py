@@ -1,6 +1,8 @@
 import datetime
 import inspect
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pytest
 from seml_like import SemlLikeError, get_artifact, get_attempts, get_metrics, get_results
 from seml_like.model.errors import DatabaseError, UsageError
 from tests.results.documents import GIB, attempt, experiment, part, store
+from tests.support.waiting import wait_for
 
 
 def ids(documents):
@@ -93,6 +96,15 @@ def test_a_million_points_come_back_whole_and_in_order(database):
     points = get_metrics("runs")
     assert np.array_equal(points["step"], np.arange(10 * size))
     assert points["value"].equals(points["step"])
+
+
+def test_a_query_stores_the_journal_of_a_job_that_had_no_database(database, slurm, cli, write_settings, tmp_path):
+    write_settings({"JOBS_USE_DATABASE": False})
+    folder = shutil.copytree(Path(__file__).parent / "trial", tmp_path / "trial")
+    cli("runs", "add", "first.yaml", "start", "-n", "1", "--set", "mem=500M", "--set", "cpus-per-task=1", cwd=folder)
+    (run,) = wait_for(lambda: get_results("runs", ["result.accuracy"]), timeout=120)
+    assert run == {"_id": 1, "result": {"accuracy": 0.125}}
+    assert get_attempts("runs").loc[0, ["scheduler", "requested_memory_bytes"]].tolist() == ["slurm", 500 * 2**20]
 
 
 def test_attempts_of_real_runs(trial):

@@ -138,6 +138,18 @@ def test_ten_thousand_experiments_make_a_small_page_that_says_where_it_thins(dat
         assert len(column(page, "id")) == 5
 
 
+def test_a_failure_that_was_retried_keeps_its_own_evidence(database):
+    killed = attempt(state="KILLED", cause="out_of_memory", evidence={"accounting": "OOM"}, exit={"output": "Killed"})
+    tries = [killed, attempt(2, "FAILED", "error")]
+    store(database.runs, [experiment({}, status="FAILED", attempts=tries, fail_trace=["Traceback\n", "ValueError"])])
+    assert {
+        each["cause"]: each["examples"][0]["evidence"] for each in gather(database.runs, {}, None, False)["failures"]
+    } == {
+        "out_of_memory": [["accounting", "OOM"], ["end of output", "Killed"]],
+        "error": [["traceback", "Traceback\nValueError"]],
+    }
+
+
 def test_a_long_curve_is_thinned_evenly_and_keeps_its_end(database):
     values = [step / 2 for step in range(5001)]
     store(database.runs, [experiment({})], [part(1, "loss", values[:3000]), part(1, "loss", values[3000:], 3000, 1)])

@@ -52,6 +52,11 @@ def test_seeds_drawn_for_each_run_are_not_missed_elsewhere(database):
     assert list(summarize("runs", "result")["missing_seeds"]) == [[], []]
 
 
+def test_a_config_whose_runs_all_failed_is_not_taken_for_another(database):
+    store(database.runs, [experiment({"rate": 1, "seed": 1}, 0.5), experiment({"rate": 9, "seed": 2}, None, "FAILED")])
+    assert summarize("runs", "result")[["config.rate", "missing_seeds"]].to_numpy().tolist() == [[1, []]]
+
+
 def test_a_nan_is_a_missing_seed(database):
     store(database.runs, [experiment({"seed": 1}, 0.5), experiment({"seed": 2}, math.nan)])
     (row,) = summarize("runs", "result").to_dict("records")

@@ -9,6 +9,7 @@ from collections import defaultdict, namedtuple
 
 import bson
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -93,6 +94,15 @@ def test_sacreds_references_are_followed_past_every_kind_of_value(name):
     assert_same(decode(stored(flat)), value)
 
 
+def test_a_frame_that_jsonpickle_3_0_wrote_comes_back():
+    index = {"py/object": "pandas.core.indexes.base.Index", "values": "[7]", "txt": True}
+    index["meta"] = {"dtype": "int64", "name": None}
+    meta = {"dtypes": {"x": "float64", "flag": "bool"}, "index": json.dumps(index), "column_level_names": [None]}
+    frame = {"py/object": "pandas.core.frame.DataFrame", "values": "x,flag\n0.1,False\n", "txt": True, "meta": meta}
+    expected = pd.DataFrame({"x": [0.1], "flag": [False]}, index=[7])
+    assert_same(decode([frame, [1], {"py/id": 3}]), [expected, [1], [1]])
+
+
 def test_sacreds_scalars_and_mappings_come_back():
     value = [np.float32(0.1), np.int64(3), np.bool_(True), np.datetime64("2020-01-01", "ns"), *MAPPINGS]
     assert_same(decode(sacred.flatten(value)), value)
@@ -139,6 +149,7 @@ def test_what_cannot_be_encoded_becomes_text_and_spares_the_rest():
     assert "Broken object" in encoded["broken"]
     assert (encoded["endless"], next(endless), encoded["fine"]) == ("count(0)", 0, 1)
     assert "lock" in json.dumps(encoded["lock"])
+    assert encode(object()).startswith("<object object")
 
 
 def test_objects_of_other_classes_need_trust():

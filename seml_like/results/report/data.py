@@ -165,12 +165,13 @@ def _failures(collection: Collection, attempts: Sequence[Attempt]) -> list[Docum
             causes[attempt.cause or f"{attempt.state.lower()}, cause not recorded"].append(attempt)
     examples = {cause: _varied(failed)[:_EXAMPLES_PER_CAUSE] for cause, failed in causes.items()}
     ids = [attempt.id for chosen in examples.values() for attempt in chosen]
-    traces = {each["_id"]: each.get("fail_trace") for each in collection.find({"_id": {"$in": ids}}, ["fail_trace"])}
+    found = collection.find({"_id": {"$in": ids}}, ["fail_trace", "attempts.number", "attempts.exit.output"])
+    documents = {document["_id"]: document for document in found}
     return [
         {
             "cause": cause,
             "nodes": [attempt.node or "no node" for attempt in failed],
-            "examples": [_example(attempt, traces.get(attempt.id)) for attempt in examples[cause]],
+            "examples": [_example(attempt, documents.get(attempt.id, {})) for attempt in examples[cause]],
         }
         for cause, failed in sorted(causes.items(), key=lambda entry: -len(entry[1]))
     ]
@@ -182,10 +183,13 @@ def _varied(failed: Sequence[Attempt]) -> list[Attempt]:
     return sorted(failed, key=lambda attempt: id(attempt) not in firsts)
 
 
-def _example(attempt: Attempt, trace: list[str] | str | None) -> Document:
+def _example(attempt: Attempt, document: Document) -> Document:
     evidence = dict(attempt.evidence)
-    if trace and attempt.latest:
-        evidence["traceback"] = "".join(trace)
+    if attempt.latest and document.get("fail_trace"):
+        evidence["traceback"] = "".join(document["fail_trace"])
+    else:
+        stored = {each["number"]: each.get("exit") or {} for each in document.get("attempts", ())}
+        evidence["end of output"] = stored.get(attempt.attempt, {}).get("output")
     return {
         **{name: getattr(attempt, name) for name in ("id", "attempt", "latest", "node")},
         "detail": (attempt.detail or "")[:_LONGEST_EVIDENCE],
