@@ -36,7 +36,7 @@ _CONFIG = _from("sweep.load", "generate_configs", "read_config")
 _JSON = _from("compat.utilities", "NumpyEncoder")
 _ERRORS = _from("model.errors", "ConfigError")
 _UTILS = {
-    **_from("sweep.nesting", "REMOVE", "flatten", "merge_dicts", "unflatten"),
+    **_from("model.nesting", "REMOVE", "flatten", "merge_dicts", "unflatten"),
     **_from("compat.utilities", "get_from_nested", "make_hash"),
 }
 _TASKS = {
@@ -47,7 +47,7 @@ _TASKS = {
 
 # Names moved between seml's releases, and scripts use every place.
 MODULES = {
-    "seml": {**_EXPERIMENT, **_OBSERVERS, **_RESULTS, **_from("sweep.nesting", "REMOVE")},
+    "seml": {**_EXPERIMENT, **_OBSERVERS, **_RESULTS, **_from("model.nesting", "REMOVE")},
     "seml.config": _CONFIG,
     "seml.database": _DATABASE,
     "seml.database_utils": {**_DATABASE, **_OBSERVERS, **_RESULTS},

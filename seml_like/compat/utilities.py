@@ -8,7 +8,7 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-from seml_like.sweep.nesting import flatten, unflatten
+from seml_like.model.nesting import flatten, unflatten
 
 
 def collect_exp_stats(run: Any) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from seml_like.model import transitions
 from seml_like.model.documents import REQUEUED, Document, last_attempt, to_date, to_seconds
 from seml_like.model.exits import mentions_gpu_out_of_memory, outcome_of_exit
+from seml_like.model.nesting import merge_dicts
 from seml_like.model.outcome import ExitRecord, Outcome
 from seml_like.model.states import IN_FLIGHT, Cause, State
 from seml_like.model.transitions import Change, Move, attempt_fields
@@ -137,7 +138,8 @@ def _last_word(change: Change, document: Document, event: Document) -> None:
         gpu = mentions_gpu_out_of_memory("".join([event["error"], *trace]))
         ending |= {"error": event["error"][:1000], "gpu": gpu}
     elif event["event"] == "rescheduled":
-        change.set["reschedule_config_update"] = event["config_update"]
+        earlier_updates = document.get("reschedule_config_update") or {}
+        change.set["reschedule_config_update"] = merge_dicts(earlier_updates, event["config_update"])
     if event.get("stats"):
         change.set["stats"] = event["stats"]
     change.set[path] = ending

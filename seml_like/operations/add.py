@@ -70,7 +70,7 @@ class _Candidate:
 
 def draft(path: str, settings: Settings, options: AddOptions, progress: Progress) -> Draft:
     sweep = load_sweep(path, options.overrides)
-    seml = dict(sweep.seml, cluster=settings.cluster)
+    seml: Document = {**sweep.seml, "cluster": settings.cluster}
     if not any(seml.get(name) for name in ("python", "container", "conda_environment")):
         seml |= {"python": sys.executable, "python_from_shell": True}
     if options.description is not None:

@@ -11,10 +11,10 @@ from typing import Any
 
 from seml_like.experiment.configs import BOOKKEEPING, as_recorded, departures
 from seml_like.model.documents import Document
+from seml_like.model.nesting import merge_dicts
 from seml_like.model.settings import Settings
 from seml_like.runner.interpreter import script_command
 from seml_like.sweep.named import split_named_configs
-from seml_like.sweep.nesting import merge_dicts
 from seml_like.values.decode import decode
 from seml_like.values.encode import encode
 

@@ -11,6 +11,7 @@ from seml_like.journal.plan import Entry, Plan, node_settings
 from seml_like.model import transitions
 from seml_like.model.documents import Document, last_attempt, new_lineage, to_date
 from seml_like.model.errors import SemlLikeError
+from seml_like.model.nesting import merge_dicts
 from seml_like.model.settings import Settings
 from seml_like.model.states import State, stored_names
 from seml_like.model.transitions import Change, amend, attempt_fields
@@ -23,10 +24,9 @@ from seml_like.store.connection import Collection
 from seml_like.store.experiments import STATE_FIELDS, apply_all, both, read_states, server_time
 from seml_like.store.flights import BY_SEML, staged_groups
 from seml_like.store.ingest import release_folder
-from seml_like.sweep.nesting import merge_dicts
 
 STAGED: Document = {"status": {"$in": stored_names(State.STAGED)}}
-ENTRY_FIELDS = ("config", "config_unresolved", "reschedule_config_update")
+ENTRY_FIELDS = ("config", "config_unresolved")
 # What the runner reads of the `seml` block. The rest stays out of the run folder: seml kept secrets in it.
 _PLANNED = ("executable", "working_dir", "output_dir", "python", "conda_environment", "container", "stall_timeout")
 
@@ -170,6 +170,7 @@ def _intent(document: Document, attempt: Document, slurm: list[Document]) -> Cha
     seed = secrets.randbelow(10**9) + 1 if seed is None else seed
     change = transitions.launch(document, attempt | {"seed": seed, "lineage": document.get("lineage") or new_lineage()})
     change.set |= {"config.seed": seed, "slurm": slurm, "execution": {"cluster": attempt["cluster"]}}
+    change.expect["seml.code"] = attempt["code"]  # `reload-sources` may have changed it, and the config with it
     change.set["starter"] = {"owner": attempt["owner"], "site": attempt["site"]}
     return change
 

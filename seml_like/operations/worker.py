@@ -12,7 +12,7 @@ from seml_like.journal.folder import RunFolder
 from seml_like.journal.plan import Plan
 from seml_like.model import transitions
 from seml_like.model.documents import LOCAL, Document, to_date
-from seml_like.model.errors import SemlLikeError, UsageError
+from seml_like.model.errors import SemlLikeError
 from seml_like.model.outcome import Outcome
 from seml_like.model.settings import Settings
 from seml_like.model.states import IN_FLIGHT, Cause, State
@@ -88,9 +88,6 @@ def work(
     progress: Callable[[int, int], None],
 ) -> Worked:
     """Runs PENDING experiments until none is left. `progress` gets how many have ended, and of how many."""
-    host_name = os.uname().nodename
-    if any(name in host_name for name in settings.login_node_names):
-        raise UsageError(f"{host_name} is one of LOGIN_NODE_NAMES, where experiments must not run. Drop --local.")
     with listening(FROM_USER) as alarms:
         with Uplink(lambda: collection, settings.liveness.heartbeat_seconds) as uplink:
             ledger = OomLedger(find_oom_counter())

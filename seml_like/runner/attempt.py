@@ -16,6 +16,7 @@ from seml_like.journal.plan import Entry, Plan
 from seml_like.journal.stream import StreamWriter, is_disk_full, read_events
 from seml_like.model.documents import Document
 from seml_like.model.errors import SemlLikeError
+from seml_like.model.nesting import merge_dicts
 from seml_like.model.outcome import EndedBy, ExitRecord
 from seml_like.runner.child import Child
 from seml_like.runner.claiming import carried_update, carry_update
@@ -24,7 +25,6 @@ from seml_like.runner.memory import OomLedger
 from seml_like.runner.signals import Alarms
 from seml_like.runner.supervisor import Supervisor
 from seml_like.runner.uplink import Uplink
-from seml_like.sweep.nesting import merge_dicts
 
 RESCHEDULED_EXIT_CODE = os.EX_TEMPFAIL
 # A scheduler signals a job's processes one by one, so the script can die before the runner hears of it.

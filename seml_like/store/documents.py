@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from seml_like.model.documents import Document
+from seml_like.model.nesting import prefixes
 from seml_like.store.connection import Collection
-from seml_like.sweep.nesting import prefixes
 
 # Not so a run that plain Sacred stored.
 RUNNABLE = {name: {"$exists": True} for name in ("config", "seml.executable", "seml.working_dir")}

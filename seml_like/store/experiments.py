@@ -14,7 +14,8 @@ T = TypeVar("T")
 
 # What a transition needs to know. It leaves out the large fields and all attempts but the last.
 STATE_FIELDS: Document = {
-    **dict.fromkeys(("status", "token", "lineage", "folder", "outcome", "stop_time", "recheck_until", "progress"), 1),
+    **dict.fromkeys(("status", "token", "lineage", "folder", "outcome", "stop_time", "recheck_until"), 1),
+    **dict.fromkeys(("progress", "reschedule_config_update"), 1),
     "attempts": {"$slice": -1},
 }
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from seml_like.model.nesting import CONTAINERS, copied, place, prefixes
 from seml_like.sweep.distributions import Draws, grid_values
 from seml_like.sweep.identity import canonical_text
 from seml_like.sweep.levels import Parameter
-from seml_like.sweep.nesting import CONTAINERS, copied, place, prefixes
 from seml_like.sweep.plan import Plan
 
 Config = dict[str, Any]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from seml_like.model.documents import Document
-from seml_like.sweep.nesting import flatten, unflatten
+from seml_like.model.nesting import flatten, unflatten
 
 IDENTITY_FIELDS = ("config", "config_unresolved", "config_hash", "meta.config_updates")
 _BOOKKEEPING = frozenset({"__doc__", "db_collection", "overwrite"})

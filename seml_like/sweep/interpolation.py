@@ -8,7 +8,7 @@ from typing import Any
 
 from seml_like.model.documents import Document
 from seml_like.model.errors import ConfigError
-from seml_like.sweep.nesting import CONTAINERS
+from seml_like.model.nesting import CONTAINERS
 
 _REFERENCE = re.compile(r"(?<!\\)\$\{.+\}", re.DOTALL)
 _CONFIG_REFERENCE = re.compile(r"(?<!\\)\$\{config\.")

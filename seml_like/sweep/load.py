@@ -9,10 +9,10 @@ from typing import Any
 
 from seml_like.model.documents import Document
 from seml_like.model.errors import ConfigError
+from seml_like.model.nesting import prefixes
 from seml_like.sweep.building import Config, build_configs
 from seml_like.sweep.fields import Field
 from seml_like.sweep.named import rank_named_config
-from seml_like.sweep.nesting import prefixes
 from seml_like.sweep.overrides import parse_overrides
 from seml_like.sweep.paths import locate
 from seml_like.sweep.plan import make_plans

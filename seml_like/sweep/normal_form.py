@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from seml_like.sweep.nesting import dotted_items, flatten, prefixes, unflatten
+from seml_like.model.nesting import dotted_items, flatten, prefixes, unflatten
 from seml_like.sweep.source import Source
 
 

@@ -3,7 +3,7 @@
 import sys
 
 from seml_like.model.places import data_dir
-from tests.end_to_end.test_seml_collection import restore
+from tests.support.seml_dump import restore
 
 
 def states(run, *words):

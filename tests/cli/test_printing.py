@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seml_like.operations import outputs
-from tests.end_to_end.test_seml_collection import restore
+from tests.support.seml_dump import restore
 from tests.support.waiting import wait_for
 
 OLDER_SCRIPT = """

@@ -10,8 +10,8 @@ from seml_like.model.documents import BLOB_KEY
 from seml_like.store import orphans
 from seml_like.store.files import put_file, put_source, read_file, source_id
 from tests.cli.test_sources import age_files
-from tests.end_to_end.test_seml_collection import restore
 from tests.support.project import wait_until_drained
+from tests.support.seml_dump import restore
 
 
 def test_descriptions_are_filled_in_and_never_lost_without_a_yes(run, database, write_settings):

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from seml_like.store.files import put_source, source_id
-from tests.end_to_end.test_seml_collection import restore
+from tests.support.seml_dump import restore
 
 SCRIPT = """
 import os, seml_like

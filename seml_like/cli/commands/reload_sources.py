@@ -22,11 +22,11 @@ from seml_like.cli.output import confirm, say, warn
 from seml_like.cli.session import Session
 from seml_like.model.documents import Document
 from seml_like.model.errors import SemlLikeError
+from seml_like.model.nesting import flatten
 from seml_like.model.units import counted, id_ranges
 from seml_like.operations.look import look
 from seml_like.operations.reloading import apply_reload, plan_reload
 from seml_like.store.experiments import find_ids
-from seml_like.sweep.nesting import flatten
 
 _MOST_SHOWN = 5
 

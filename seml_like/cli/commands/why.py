@@ -18,6 +18,7 @@ from seml_like.cli.arguments import Arguments
 from seml_like.cli.output import print_json, say, show, warn
 from seml_like.cli.session import Session
 from seml_like.cli.why_view import tell
+from seml_like.model.documents import Document
 from seml_like.model.errors import UsageError
 from seml_like.model.units import id_ranges
 from seml_like.operations.look import look
@@ -36,7 +37,9 @@ def run(args: Arguments, session: Session) -> None:
     else:
         groups = [sorted(ids) for failure in now.failures for ids in failure["ids_by_detail"][:3]]
         groups += [waiting.ids for waiting in now.waiting if waiting.stuck] + [now.unconfirmed] * bool(now.unconfirmed)
-    stories = [story(collection, ids[0]) | {"waiting": _waiting(now, ids[0]), "alike": ids[1:]} for ids in groups]
+    stories: list[Document] = [
+        story(collection, ids[0]) | {"waiting": _waiting(now, ids[0]), "alike": ids[1:]} for ids in groups
+    ]
     if args["--json"]:
         print_json({"collection": collection.name, "experiments": stories, "warnings": seen.warnings})
     elif stories:
