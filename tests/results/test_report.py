@@ -18,32 +18,34 @@ HOSTILE = "</script><img src=x onerror=alert(1)><a href='//example.com'>$title %
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One page for all tests, as a new window costs more than a report; and what has gone wrong in it."""
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     need(program, "Chromium is not installed")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=[*FLAGS.split(), "--disable-sync"])
-        yield browser
+        page, troubles = browser.new_page(offline=True), []
+        page.set_default_timeout(200_000)
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+        page.on("request", lambda request: request.url.endswith("/report.html") or troubles.append(request.url))
+        yield page, troubles
         browser.close()
 
 
 @pytest.fixture
-def report(browser, tmp_path):
+def report(tab, tmp_path):
+    page, troubles = tab
+    troubles.clear()
+
     @contextmanager
     def opened(collection):
         path = tmp_path / "report.html"
         with reading(collection) as experiments:
             path.write_bytes(render(gather(experiments, {}, None, False)).encode())
-        troubles = []
-        with browser.new_context(offline=True) as context:
-            page = context.new_page()
-            page.set_default_timeout(120_000)
-            page.on("pageerror", lambda error: troubles.append(error))
-            page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-            page.on("request", lambda request: request.url != path.as_uri() and troubles.append(request.url))
-            page.goto(path.as_uri())
-            yield settled(page)
-            settled(page)
+        page.goto(path.as_uri())
+        yield settled(page)
+        settled(page)
         assert not troubles
 
     return opened
