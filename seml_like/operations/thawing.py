@@ -43,7 +43,7 @@ def _write_copy(database: Database, files: Document, target: Path, inner: Path) 
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             partial = path.with_name(f".{os.urandom(6).hex()}.partial")
-            partial.write_bytes(read_file(database, file_id, name))
+            partial.write_bytes(read_file(database, file_id, name, "`reload-sources` freezes the code anew."))
             partial.replace(path)
 
 

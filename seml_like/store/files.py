@@ -47,11 +47,11 @@ def put_source(database: Database, name: str, content: bytes) -> None:
     put_file(database, source_id(content), io.BytesIO(content), {"filename": name, "metadata": {"type": "source"}})
 
 
-def read_file(database: Database, file_id: FileId, name: str) -> bytes:
+def read_file(database: Database, file_id: FileId, name: str, remedy: str = "") -> bytes:
     try:
         return GridFS(database).get(file_id).read()
     except (NoFile, CorruptGridFile):
-        raise DatabaseError(f"The stored copy of {name} is gone. `reload-sources` freezes the code anew.") from None
+        raise DatabaseError(f"The stored copy of {name} is gone from the database. {remedy}".strip()) from None
 
 
 def owner_tag(collection: Collection, lineage: str) -> Document:
