@@ -96,7 +96,12 @@ def _judge_task(evidence: Evidence, task: Testimony, liveness: Liveness) -> Verd
             return Verdict(Finding.ALIVE, waiting=queue)
         if evidence.last_word == "completed":
             return _ended(evidence, task, State.COMPLETED, None, SUCCESS.detail)
-        return Verdict(Finding.REQUEUED, queue, requeue_outcome(task.log, evidence.last_word, evidence.exit))
+        # A dead node writes no line, but accounting shows how the run ended until the task is eligible again.
+        told = [
+            one for one in (task.log, task.accounting) if isinstance(one, Sighting) and one.cause in _OFTEN_REQUEUED
+        ]
+        outcome = requeue_outcome(told[0] if told else task.log, evidence.last_word, evidence.exit)
+        return Verdict(Finding.REQUEUED, queue, outcome)
     if queue is Silence.UNKNOWN or not evidence.journal_readable:
         return Verdict(Finding.ALIVE if beating else Finding.UNKNOWN)
 
@@ -205,7 +210,7 @@ def requeue_outcome(log: Sighting | None, last_word: str | None, record: ExitRec
     if last_word == "rescheduled" and cause is None:
         cause, detail = Cause.TIME_LIMIT, "it stopped before its time limit, to continue in a new attempt"
     record = record or ExitRecord()
-    evidence = {"stderr": log.state} if log else {}
+    evidence = {"scheduler": log.state} if log else {}
     return Outcome(
         State.KILLED, cause, detail, record.exit_code, record.signal, None, record.peak_memory_bytes, evidence
     )

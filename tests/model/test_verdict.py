@@ -103,3 +103,9 @@ def test_nothing_but_a_reset_takes_a_result_away():
     assert moves == [transitions.Move.RESET]
     with pytest.raises(ValueError, match="COMPLETED"):
         transitions.retry({"_id": 1, "status": "COMPLETED"}, [])
+
+
+def test_accounting_names_the_cause_of_a_requeue_that_left_no_line():
+    task = verdict.Testimony(WAITING, ended(Cause.NODE_FAILURE))
+
+    assert judge(Evidence(True, (task,), NOW), Liveness()).outcome.cause is Cause.NODE_FAILURE

@@ -60,7 +60,9 @@ def is_caught(path, right, wrong):
         argv = [sys.executable, "-m", "pytest", "-q", "--tb=line", "tests/proof/test_state_machine.py"]
         environment = os.environ | {"PROOF_EXAMPLES": "400"}
         done = subprocess.run(argv, cwd=folder, env=environment, capture_output=True, text=True, timeout=3600)
-    return done.returncode == 1 and "AssertionError" in done.stdout
+    if done.returncode and "AssertionError" not in done.stdout:
+        raise RuntimeError(f"The mutant broke something else:\n{done.stdout}")
+    return done.returncode != 0
 
 
 if __name__ == "__main__":
