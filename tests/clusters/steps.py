@@ -11,6 +11,7 @@ from tests.support.waiting import wait_for
 
 # Three missed beats of one second, and one more for the margin.
 _SILENCE_SECONDS = 4
+_LOOK_SECONDS = 2
 
 
 def kill_runner(project, n):
@@ -28,8 +29,18 @@ def outcomes(project):
 
 def wait_for_outcomes(project, *expected):
     """A first verdict may be vague until accounting has caught up."""
+    next_look = 0
+
+    def has_them():
+        nonlocal next_look
+        # A look runs several commands, and most outcomes are stored without one.
+        if outcomes(project) != list(expected) and time.monotonic() > next_look:
+            project.look()
+            next_look = time.monotonic() + _LOOK_SECONDS
+        return outcomes(project) == list(expected)
+
     try:
-        wait_for(lambda: project.look() and outcomes(project) == list(expected), timeout=120)
+        wait_for(has_them, timeout=120)
     except TimeoutError:
         raise AssertionError([(one["status"], one.get("outcome")) for one in project.collection.find()]) from None
 

@@ -112,7 +112,8 @@ def test_a_requeue_is_a_new_attempt_and_a_cancel_in_the_scheduler_is_named(back_
 
     back_end.requeue(1)
     back_end.cancel(2)
-    wait_for(lambda: "KILLED" in project.counts() and len(project.runs(1)) == 2, timeout=120)
+    project.wait_for_runs(1, times=2)
+    wait_for_outcomes(project, RUNNING, ("KILLED", "cancelled"))
     project.open_gate()
 
     wait_for_outcomes(project, COMPLETED, ("KILLED", "cancelled"))
@@ -157,7 +158,7 @@ def test_a_held_job_lives_and_runs_once_released(back_end, project, start):
 
     project.run("hold", "-id", "2")
     project.open_gate()
-    project.wait_for_counts(COMPLETED=1, PENDING=1)
+    project.wait_for_state("COMPLETED", 1)
     seen = project.look()
     assert (back_end.is_held(2), [(stuck, ids) for (_, stuck), ids in seen.waiting.items()]) == (True, [(True, [2])])
 

@@ -19,6 +19,7 @@ EVERY_CHECK = ["settings", "database", "scheduler", "queue", "accounting", "limi
 
 def test_a_sound_cluster_passes_and_each_setting_shows_its_source_but_no_secret(cli, slurm, database, write_settings):
     secrets = {"WEBHOOK_URL": "https://chat.example.org/s3cr3t", "EXPERIMENT": {"ENVIRONMENT": {"KEY": "s3cr3t"}}}
+    secrets["SETUP_COMMAND"] = "export TOKEN=s3cr3t"
     path = write_settings({"MAX_REQUEUES": 3, **secrets, "CLUSTERS": {"lab": {"MAX_ARRAY_SIZE": 50}}})
 
     report, text = Report(cli("doctor", "--json").stdout), cli("doctor").stdout
@@ -60,7 +61,9 @@ def test_a_machine_with_no_scheduler_is_only_warned_and_no_server_is_started(cli
 
 def test_what_only_this_shell_provides_is_found_missing_from_cron(cli, slurm, database, stand_ins, write_settings):
     path = write_settings({})
-    path.write_text("import os\nSETTINGS = {'SETUP_COMMAND': os.environ.get('FROM_PROFILE', '')}\n")
+    path.write_text(
+        "import os\nSETTINGS = {'SETUP_COMMAND': os.getenv('FROM_PROFILE', 'no'), 'LOGIN_NODE_NAMES': {*'abcdef'}}"
+    )
     report = Report(cli("doctor", "--json", env={"FROM_PROFILE": "yes"}, check=1).stdout)
     assert report.not_ok == {"cron": "broken"}
     assert "differ: setting SETUP_COMMAND." in report.says("cron")
@@ -73,7 +76,8 @@ def test_what_only_this_shell_provides_is_found_missing_from_cron(cli, slurm, da
     assert "libslurm.so not found" in report.says("cron")
 
 
-def test_a_checkout_that_is_not_installed_is_found_broken_from_cron(slurm, database, tmp_path):
+def test_a_checkout_that_is_not_installed_is_found_broken_from_cron(slurm, database, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     python = make_python(tmp_path, sysconfig.get_path("purelib"))
 
     done = subprocess.run([python, "-m", "seml_like", "doctor", "--json"], cwd=REPOSITORY, capture_output=True)

@@ -96,8 +96,8 @@ def test_an_lsf_host_that_does_not_see_the_job_script_is_told_by_the_exit_code(l
         ("PYTHONHOME=/no/such/folder", ["ok", "ok", "ok", "broken", "ok"], "cannot run seml-like"),
     ],
 )
-def test_a_faulty_setup_command_is_found(lsf, folder, write_settings, setup, expected, words):
-    write_settings(QUICK | {"SCHEDULER": "lsf", "SETUP_COMMAND": setup, "JOBS_USE_DATABASE": False})
+def test_a_faulty_setup_command_is_found(slurm, folder, write_settings, setup, expected, words):
+    write_settings(QUICK | {"SETUP_COMMAND": setup, "JOBS_USE_DATABASE": False})
     said = on_node(folder)
     assert (states(said), words in " ".join(said.values())) == (expected, True)
 

@@ -45,8 +45,8 @@ def test_a_silent_job_lives_in_every_state_short_of_its_end(back_end, project, l
     wait_for(lambda: fake.stat(*element) == "EXIT")
     # By now bjobs has forgotten the job, and only an older event file has it.
     fake.forget_finished()
-    assert project.status()["causes"] == {"node_failure": 1}
     wait_for_outcomes(project, ("KILLED", "node_failure"))
+    assert project.status()["causes"] == {"node_failure": 1}
 
 
 def test_an_option_with_no_translation_is_named_before_anything_is_recorded(back_end, project, light):

@@ -40,7 +40,7 @@ def test_one_sweep_runs_on_slurm_lsf_and_locally_with_the_defaults_of_where_it_s
 
     project.run("add", sweep, "start", "-id", "1", env={"MODULEPATH": "/lab", "MINE": "kept"})
     project.run("start", "-id", "2", "start", "--local", "--cluster", "pond", env={"MODULEPATH": "/pond"})
-    project.wait_for_counts(COMPLETED=3)
+    project.wait_for_state("COMPLETED", 1, 2, 3)
 
     attempts = [project.document(n)["attempts"][-1] for n in (1, 2, 3)]
     assert [attempt["scheduler"] for attempt in attempts] == ["slurm", "lsf", "local"]

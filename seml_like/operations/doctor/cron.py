@@ -58,7 +58,7 @@ def _compare(here: Survey, there: Document) -> Check:
     if failures := [f"{name}: {detail}" for name, detail in there["problems"].items() if name in working]:
         return broken("cron", f"From cron, {' '.join(failures)}", _REMEDY)
     # Without their values: a setting that reads the environment is often a secret.
-    if other := [name for name, value in here.findings.items() if value and value != there["findings"].get(name)]:
+    if other := [name for name, value in here.findings().items() if value and value != there["findings"].get(name)]:
         return broken("cron", f"From cron these differ: {', '.join(other)}.", _REMEDY)
     if unmended := [check.name for check in here.checks if check.state == "broken"]:
         return skipped("cron", unmended[0])
@@ -68,4 +68,4 @@ def _compare(here: Survey, there: Document) -> Check:
 if __name__ == "__main__":
     _found = survey(None)
     _problems = {check.name: check.detail for check in _found.checks if check.state in ("warning", "broken")}
-    print("\n" + json.dumps({"findings": _found.findings, "problems": _problems}))
+    print("\n" + json.dumps({"findings": _found.findings(), "problems": _problems}))

@@ -10,7 +10,7 @@ from seml_like.operations.doctor.checks import Check, broken, ok, warning
 from seml_like.operations.doctor.scheduler import check_scheduler
 from seml_like.schedulers.registry import get_scheduler
 from seml_like.settings.file import read_settings_file
-from seml_like.settings.load import load_settings
+from seml_like.settings.load import load_settings, merged_values
 from seml_like.settings.origins import Origin, setting_origins
 
 
@@ -22,11 +22,15 @@ class Survey:
     database: DatabaseStatus | None  # None if it cannot be used
     site: str | None  # None if the scheduler does not answer
 
-    @property
     def findings(self) -> dict[str, str | None]:
-        """What must be the same from cron. None is what could not be found out."""
-        values = {f"setting {origin.key}": repr(origin.value) for origin in self.origins}
-        return {**values, "database": _which(self.database) if self.database else None, "cluster": self.site}
+        """What must be the same from cron, secrets included. None is what could not be found out."""
+        values = merged_values(read_settings_file(), self.settings.cluster) if self.origins else {}
+        return {
+            # A list of names may come from a set, whose order differs from process to process.
+            **{f"setting {key}": repr(sorted(it) if isinstance(it, tuple) else it) for key, it in values.items()},
+            "database": _which(self.database) if self.database else None,
+            "cluster": self.site,
+        }
 
 
 def survey(cluster: str | None) -> Survey:
