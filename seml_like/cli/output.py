@@ -2,11 +2,13 @@
 
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from seml_like.model.errors import SemlLikeError, UsageError
@@ -15,14 +17,9 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-STATE_STYLES = {
-    "PENDING": "yellow",
-    "RUNNING": "cyan",
-    "COMPLETED": "green",
-    "FAILED": "red",
-    "KILLED": "red",
-    "INTERRUPTED": "magenta",
-}
+# The terminal's own colours: 1 is red, 2 green, 3 yellow, 5 magenta and 6 cyan.
+_STATE_COLOURS = {"PENDING": 3, "RUNNING": 6, "COMPLETED": 2, "FAILED": 1, "KILLED": 1, "INTERRUPTED": 5}
+STATE_STYLES = {state: f"color({number})" for state, number in _STATE_COLOURS.items()}
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDTH_WITHOUT_TERMINAL = 10_000
 
@@ -82,10 +79,32 @@ def make_table(columns: Sequence[str], rows: Iterable[Sequence[object]], right: 
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
-    screen = console()
-    with screen.capture() as captured:
-        screen.print(make_table(columns, rows, right))
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+    cells = [["" if cell is None else plain(cell) for cell in row] for row in (columns, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    is_terminal = sys.stdout.isatty()
+    fits = not is_terminal or sum(widths) + 2 * (len(widths) - 1) <= os.get_terminal_size().columns
+    # rich takes a tenth of a second to load, and is needed only to wrap cells and to measure other scripts than Latin.
+    if fits and all(cell.isascii() and cell.isprintable() for row in cells for cell in row):
+        coloured = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        signed = [width if name in right else -width for name, width in zip(columns, widths, strict=True)]
+        lines = _aligned(cells, signed, coloured)
+    else:
+        screen = console()
+        with screen.capture() as captured:
+            screen.print(make_table(columns, cells[1:], right))
+        lines = captured.get().splitlines()
+    print("\n".join(line.rstrip() for line in lines), flush=True)
+
+
+def _aligned(cells: list[list[str]], widths: list[int], coloured: bool) -> list[str]:
+    """A negative width aligns its column to the left."""
+
+    def render(cell: str, width: int, is_heading: bool) -> str:
+        padded = cell.rjust(width) if width > 0 else cell.ljust(-width)
+        code = 1 if is_heading else 30 + _STATE_COLOURS[cell] if cell in _STATE_COLOURS else None
+        return f"\x1b[{code}m{padded}\x1b[0m" if coloured and code else padded
+
+    return ["  ".join(map(render, row, widths, repeat(row is cells[0]))) for row in cells]
 
 
 @contextmanager

@@ -122,7 +122,8 @@ def prepare(collection: Collection, settings: Settings, seml: Document, warnings
 
 
 def entry_of(document: Document) -> Entry:
-    config = merge_dicts(document["config"], document.get("reschedule_config_update") or {})
+    update = document.get("reschedule_config_update")
+    config = merge_dicts(document["config"], update) if update else document["config"]
     attempt = last_attempt(document)
     return Entry(
         document["_id"], attempt["number"], attempt["lineage"], config, document.get("config_unresolved") or {}

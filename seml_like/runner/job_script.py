@@ -3,7 +3,9 @@
 from shlex import quote
 
 from seml_like.journal.folder import RunFolder
-from seml_like.runner.task import EARLY_WARNING
+
+# Set if the warning comes while the set-up commands still run.
+EARLY_WARNING = "SEML_LIKE_WARNED"
 
 
 def job_script(python: str, folder: RunFolder, job_index: int, working_dir: str, setup_command: str) -> str:

@@ -21,6 +21,7 @@ from seml_like.model.outcome import ExitRecord, describe_exit
 from seml_like.model.states import Cause
 from seml_like.runner.attempt import RESCHEDULED_EXIT_CODE, Assignment, Host, run_attempt
 from seml_like.runner.claiming import claim
+from seml_like.runner.job_script import EARLY_WARNING
 from seml_like.runner.memory import OomLedger, find_oom_counter
 from seml_like.runner.signals import FROM_SCHEDULER, Alarms, listening
 from seml_like.runner.uplink import Uplink
@@ -30,8 +31,6 @@ from seml_like.schedulers.registry import get_scheduler
 if TYPE_CHECKING:
     from seml_like.store.connection import Collection
 
-# The job script sets it if the warning comes while the set-up commands still run.
-EARLY_WARNING = "SEML_LIKE_WARNED"
 _PLAN_LAG_SECONDS = 10
 _END_COMMAND_SECONDS = 3600
 

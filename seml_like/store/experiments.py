@@ -54,7 +54,8 @@ def apply(collection: Collection, change: Change) -> Document | None:
 
 def apply_all(collection: Collection, changes: Iterable[Change]) -> int:
     """How many of the changes held."""
-    writes = (UpdateOne(change.expect, change.update()) for change in changes)
+    # The hint spares the server from weighing the index on `status` anew for each write.
+    writes = (UpdateOne(change.expect, change.update(), hint="_id_") for change in changes)
     return sum(collection.bulk_write(chunk, ordered=False).matched_count for chunk in chunks(writes))
 
 

@@ -8,6 +8,8 @@ from seml_like.model.errors import UsageError
 from seml_like.model.states import UNSUCCESSFUL, State, read_state, stored_names
 from seml_like.store.connection import Collection
 
+_IDS_IN_A_REPLY = 500_000
+
 
 @dataclass
 class Tally:
@@ -17,19 +19,30 @@ class Tally:
 
 def ids_by_state(collection: Collection, query: Document) -> dict[str, Tally]:
     """Without a query this reads only an index. A state that another tool made up keeps its name."""
-    pipeline: list[Document] = [
-        {"$match": query},
-        {"$sort": {"status": 1, "batch_id": 1, "_id": 1}},
-        {"$group": {"_id": {"status": "$status", "batch": "$batch_id"}, "ids": {"$push": "$_id"}}},
-    ]
-    tallies: dict[str, Tally] = {}
-    for group in collection.aggregate(pipeline, allowDiskUse=True):
-        stored = group["_id"].get("status")
-        tally = tallies.setdefault(str(read_state(stored) or stored), Tally())
-        tally.ids += group["ids"]
-        tally.batches.update(filter(None, [group["_id"].get("batch")]))
-    order = list(State.__members__)
-    return dict(sorted(tallies.items(), key=lambda item: order.index(item[0]) if item[0] in order else len(order)))
+    foreign = [name for name in collection.distinct("status", query) if read_state(name) is None]
+    # In the order of an experiment's life, so that one that moves on meanwhile is seen twice rather than never.
+    states = {state.value: stored_names(state) for state in State} | {str(name): [name] for name in foreign}
+    queries = {state: {"$and": [query, {"status": {"$in": names}}]} for state, names in states.items()}
+    found = {state: _all_ids(collection, its_query) for state, its_query in queries.items()}
+    later: set[int] = set()
+    tallies = {}
+    for state in reversed(found):
+        if ids := [one for one in found[state] if one not in later]:
+            tallies[state] = Tally(ids, set(filter(None, collection.distinct("batch_id", queries[state]))))
+            later.update(ids)
+    return dict(reversed(tallies.items()))
+
+
+def _all_ids(collection: Collection, query: Document) -> list[int]:
+    """The server builds one array twenty times faster than one for each group, and twice as fast as a cursor."""
+    ids: list[int] = []
+    while True:
+        page: list[Document] = [{"$match": query}, {"$skip": len(ids)}, {"$limit": _IDS_IN_A_REPLY}]
+        reply = collection.aggregate([*page, {"$group": {"_id": None, "ids": {"$push": "$_id"}}}])
+        more: list[int] = next(reply, {"ids": []})["ids"]
+        ids += more
+        if len(more) < _IDS_IN_A_REPLY:
+            return ids
 
 
 def failures_by_cause(collection: Collection, query: Document) -> list[Document]:
