@@ -1,5 +1,6 @@
 """The project that the benchmarks run, and how they measure a command."""
 
+import json
 import os
 import subprocess
 import time
@@ -56,7 +57,11 @@ def write_sweep(project: Path, experiments: int, partition: str) -> Path:
 
 
 def user_environment(home: Path, interpreter: Path, slurm_conf: Path, port: int) -> dict[str, str]:
-    """Both tools find the database through seml's own file."""
+    """Each tool finds the database in the file that its own `configure` writes."""
+    ours = home / ".config" / "seml_like" / "database.json"
+    ours.parent.mkdir(parents=True)
+    ours.touch(0o600)
+    ours.write_text(json.dumps({"format": 1, "uri": f"mongodb://bench:bench@127.0.0.1:{port}/{home.name}"}))
     config = home / ".config" / "seml" / "mongodb.config"
     config.parent.mkdir(parents=True)
     config.write_text(f"username: bench\npassword: bench\nport: {port}\ndatabase: {home.name}\nhost: 127.0.0.1\n")

@@ -59,8 +59,10 @@ def _facts(attempt: Document, outcome: Document, is_last: bool) -> Iterator[tupl
         yield "Time", f"{ran}, from {attempt['start_time']:%Y-%m-%d %H:%M:%S} UTC"
     if attempt["checkpoint_step"] is not None:
         yield "Checkpoint", f"step {attempt['checkpoint_step']}"
-    for witness, words in (outcome.get("evidence", {}) if is_last and outcome else attempt["evidence"]).items():
-        yield witness.capitalize(), words
+    evidence = outcome.get("evidence", {}) if is_last and outcome else attempt["evidence"]
+    yield from ((witness.capitalize(), words) for witness, words in evidence.items())
+    if list(evidence) == ["exit record"] and attempt["job"] and attempt["state"] != "COMPLETED":
+        yield "Scheduler", "its queue and accounting were not needed"
     yield "Output", attempt["output_file"] or ""
 
 

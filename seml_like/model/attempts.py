@@ -1,13 +1,12 @@
 """Where an attempt is, read from its stored form."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from seml_like.model.documents import REQUEUED, Document, to_seconds
 from seml_like.model.evidence import Job
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """One array task that holds an experiment, or may come to."""
 
     job: Job

@@ -93,13 +93,17 @@ def _triage(
     """Yields the attempts that the queue alone does not settle. The rest need no further read or write."""
     for launch in launches:
         reply = inquiry.queue(launch.shared["scheduler"])
+        # Most tasks of an array share one row of the queue, and so one verdict.
+        verdicts: dict[tuple[int, ...], Verdict] = {}
         for member in launch.members:
             attempt = launch.shared | member
-            tasks = tuple(Testimony(reply.find(slot.job, slot.task)) for slot in slots_of(attempt, launch.jobs))
-            verdict = judge(Evidence(has_started(attempt), tasks), settings.liveness)
+            answers = [reply.find(slot.job, slot.task) for slot in slots_of(attempt, launch.jobs)]
+            started = has_started(attempt)
+            if (verdict := verdicts.get(key := (started, *map(id, answers)))) is None:
+                verdict = verdicts[key] = judge(Evidence(started, tuple(map(Testimony, answers))), settings.liveness)
             if verdict.finding is Finding.ALIVE and "doubt_since" not in member and not launch.given_up:
                 result.note(member["id"], verdict)
-            elif launch.given_up or any(task.queue is not Silence.UNKNOWN for task in tasks):
+            elif launch.given_up or any(answer is not Silence.UNKNOWN for answer in answers):
                 yield launch, member
 
 

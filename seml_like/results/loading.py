@@ -92,6 +92,24 @@ def dotted(value: Any, name: str) -> Document:
     return leaves
 
 
+def table_columns(rows: list[Document], prefix: str = "") -> dict[str, list[Any]] | None:
+    """The columns of `table_row`, built several times faster. None unless all rows have the same shape."""
+    keys = list(rows[0]) if rows else []
+    if not rows or any(list(row) != keys for row in rows):
+        return None
+    values = {key: [row[key] for row in rows] for key in keys}
+    nested = {key for key in keys if any(issubclass(kind, dict) for kind in set(map(type, values[key])))}
+    columns: dict[str, list[Any]] = {}
+    for key in keys if prefix else sorted(keys, key=nested.__contains__):
+        if key not in nested:
+            columns[f"{prefix}{key}"] = values[key]
+        elif set(map(type, values[key])) != {dict} or (inner := table_columns(values[key], f"{prefix}{key}.")) is None:
+            return None
+        else:
+            columns |= inner
+    return columns
+
+
 def table_row(document: Document) -> Document:
     """Columns as `pandas.json_normalize` names and orders them, which seml's users rely on."""
     row = {key: value for key, value in document.items() if not isinstance(value, dict)}

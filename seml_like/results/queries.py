@@ -10,7 +10,7 @@ from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.states import State, read_state, stored_names
 from seml_like.results.access import reading, require_pandas
 from seml_like.results.attempts import Attempt, load_attempts
-from seml_like.results.loading import load_document, load_documents, no_garbage_collection, table_row
+from seml_like.results.loading import load_document, load_documents, no_garbage_collection, table_columns, table_row
 from seml_like.results.metrics import read_series
 from seml_like.store.files import read_file
 
@@ -49,7 +49,7 @@ def get_results(
             return documents
         import pandas as pd
 
-        return pd.DataFrame(list(map(table_row, documents)))
+        return pd.DataFrame(table_columns(documents) or list(map(table_row, documents)))
 
 
 def _stored_states(words: Sequence[str]) -> list[str]:
