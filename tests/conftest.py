@@ -13,6 +13,7 @@ from seml_like.model.places import config_dir
 from seml_like.store.connection import disconnect
 from seml_like.store.embedded.server import stop_server
 from tests.support import Unavailable, need, running
+from tests.support.environments import make_environment
 from tests.support.mongo_lab import MongoLab, find_mongod
 from tests.support.slurm_lab import SlurmLab
 
@@ -142,3 +143,9 @@ def write_settings():
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def bare_python(tmp_path_factory):
+    """An interpreter with Sacred, but without seml_like, pymongo, YAML or NumPy. It also starts three times as fast."""
+    return make_environment(tmp_path_factory.mktemp("bare"))

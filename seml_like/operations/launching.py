@@ -78,8 +78,10 @@ def ready_groups(
     collection: Collection, selection: Document, limit: int, site: Callable[[], str], started: Started
 ) -> Iterator[Group]:
     """Leaves out, and marks for `watch`, those that wait for another batch."""
-    adopt(collection, both(selection, STAGED), limit)
-    groups = staged_groups(collection, both(selection, STAGED, {"$nor": [BY_SEML]}), limit)
+    groups = staged_groups(collection, both(selection, STAGED), limit)
+    if any("schema" not in group for group in groups):
+        adopt(collection, both(selection, STAGED), limit)
+        groups = staged_groups(collection, both(selection, STAGED, {"$nor": [BY_SEML]}), limit)
     if groups:
         prepare_collection(collection)
     for found in groups:

@@ -1,6 +1,7 @@
 """Reads of an experiment's state, and the conditional writes that change it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
@@ -11,6 +12,9 @@ from seml_like.model.transitions import Change
 from seml_like.store.connection import Collection
 
 T = TypeVar("T")
+
+_WRITES_IN_A_PART = 250
+_PARTS_AT_ONCE = 4
 
 # What a transition needs to know. It leaves out the large fields and all attempts but the last.
 STATE_FIELDS: Document = {
@@ -56,7 +60,16 @@ def apply_all(collection: Collection, changes: Iterable[Change]) -> int:
     """How many of the changes held."""
     # The hint spares the server from weighing the index on `status` anew for each write.
     writes = (UpdateOne(change.expect, change.update(), hint="_id_") for change in changes)
-    return sum(collection.bulk_write(chunk, ordered=False).matched_count for chunk in chunks(writes))
+    return write_in_parts(lambda part: collection.bulk_write(part, ordered=False).matched_count, writes)
+
+
+def write_in_parts(write: Callable[[list[T]], int], items: Iterable[T]) -> int:
+    """The sum of what `write` returns. The server gives a request one core, so a few go out at once."""
+    parts = list(chunks(items, _WRITES_IN_A_PART))
+    if len(parts) < 2:
+        return sum(map(write, parts))
+    with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+        return sum(pool.map(write, parts))
 
 
 def delete_all(collection: Collection, filters: Iterable[Document]) -> None:

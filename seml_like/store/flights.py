@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from seml_like.model.documents import Document
 from seml_like.model.states import IN_FLIGHT, State, stored_names
 from seml_like.store.connection import Collection
+from seml_like.store.experiments import write_in_parts
 
 IN_FLIGHT_QUERY: Document = {"status": {"$in": stored_names(*IN_FLIGHT)}}
 BY_SEML: Document = {"schema": {"$exists": False}}
@@ -37,16 +38,17 @@ def record_job(collection: Collection, ids: Sequence[int], launch: str, job_inde
     if "id" in facts:
         array_id = int(str(facts["id"]))
         fields[f"slurm.{job_index}.array_id"] = array_id
-    return collection.update_many(
-        {"_id": {"$in": list(ids)}, "token": {"$regex": f"^{launch}[.]"}},
-        {"$set": fields},
-        array_filters=[{"ours.launch": launch}],
-    ).matched_count
+
+    def write(some: list[int]) -> int:
+        query = {"_id": {"$in": some}, "token": {"$regex": f"^{launch}[.]"}}
+        return collection.update_many(query, {"$set": fields}, array_filters=[{"ours.launch": launch}]).matched_count
+
+    return write_in_parts(write, ids)
 
 
 def staged_groups(collection: Collection, query: Document, limit: int = 0) -> list[Document]:
-    """`{batch_id, git, seml, slurm, ids}` for each set of experiments that can share an array, in the order of ids."""
-    shared = ("batch_id", "git", "seml", "slurm")
+    """`{schema, batch_id, git, seml, slurm, ids}` for each set of experiments that can share an array, by first id."""
+    shared = ("schema", "batch_id", "git", "seml", "slurm")
     own = ("seml.description", "seml.output_file", "slurm.array_id")
     first: list[Document] = [{"$sort": {"_id": 1}}, {"$limit": limit}]
     pipeline: list[Document] = [

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.clusters.back_ends import Local, Lsf, Slurm
-from tests.experiment.conftest import bare_python  # noqa: F401
 from tests.support import running
 from tests.support.fake_lsf import lsf  # noqa: F401
 from tests.support.other_labs import ClosedLab, NeighbourLab
@@ -37,7 +36,7 @@ def island(closed_lab, monkeypatch):
 
 
 @pytest.fixture
-def light(bare_python):  # noqa: F811
+def light(bare_python):
     """A `seml` block for an interpreter with nothing but Sacred, which also starts fastest."""
     return {"python": bare_python}
 

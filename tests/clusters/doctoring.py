@@ -2,7 +2,7 @@ import json
 import sysconfig
 from pathlib import Path
 
-from tests.experiment.conftest import make_environment
+from tests.support.environments import make_environment
 
 
 class Report:

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.clusters.steps import wait_for_outcomes
-from tests.experiment.conftest import make_environment
 from tests.support import need, need_program
+from tests.support.environments import make_environment
 from tests.support.project import is_alive
 
 COMPLETED = ("COMPLETED", None)

@@ -1,3 +1,3 @@
-from tests.experiment.conftest import bare_python, project
+from tests.experiment.conftest import project
 
-__all__ = ["bare_python", "project"]
+__all__ = ["project"]

@@ -10,10 +10,10 @@ import pytest
 from seml_like.model.errors import ConfigError
 from seml_like.model.settings import Settings
 from seml_like.runner.interpreter import script_command
-from tests.experiment.conftest import make_environment
 from tests.experiment.project import script
 from tests.experiment.test_launch import is_running
 from tests.support import need_program
+from tests.support.environments import make_environment
 from tests.support.waiting import wait_for
 
 

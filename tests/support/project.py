@@ -14,16 +14,21 @@ from tests.support.waiting import wait_for
 
 QUICK = {"LIVENESS": {"HEARTBEAT_SECONDS": 1, "GRACE_SECONDS": 2}, "SCHEDULER_TIMEOUT": 20}
 COLLECTION = "sweep"
+# The folders whose tests are not about the interpreter.
+_LIGHT = ("end_to_end", "unattended")
+_ACTOR = Path(__file__).with_name("actor.py")
 
 
 class Project:
     """Its script is tests/support/actor.py unless the test writes another `train.py`."""
 
-    def __init__(self, folder, cli, write_settings, database):
+    def __init__(self, folder, cli, write_settings, database, light_python=None):
+        """The actor runs in `light_python`, if one is given, as importing pandas would take most of its time."""
+        self._light_python = light_python
         self.folder, self._cli, self._write_settings = folder, cli, write_settings
         self.collection = database[COLLECTION]
         folder.mkdir()
-        shutil.copy(Path(__file__).with_name("actor.py"), folder / "train.py")
+        shutil.copy(_ACTOR, folder / "train.py")
         self.configure()
 
     def configure(self, **settings):
@@ -34,6 +39,9 @@ class Project:
         configs = [{}] * configs if isinstance(configs, int) else configs
         options = {"mem": "500M", "time": "0-00:10"} | sbatch_options
         alternatives = slurm if isinstance(slurm, list) else [{"sbatch_options": options, **(slurm or {})}]
+        script = self.folder / "train.py"
+        if self._light_python and script.exists() and script.read_bytes() == _ACTOR.read_bytes():
+            seml = {"python": self._light_python, **(seml or {})}
         sweep = {
             "seml": {"executable": "train.py", "output_dir": "logs", "project_root_dir": ".", **(seml or {})},
             "slurm": alternatives,
@@ -109,8 +117,9 @@ def parent_of(pid):
 
 
 @pytest.fixture
-def project(tmp_path, cli, write_settings, database):
+def project(request, tmp_path, cli, write_settings, database):
     """Its path has a space and an accent, as users' paths do."""
-    made = Project(tmp_path / "my projét", cli, write_settings, database)
+    light_python = request.getfixturevalue("bare_python") if request.path.parent.name in _LIGHT else None
+    made = Project(tmp_path / "my projét", cli, write_settings, database, light_python)
     yield made
     made.open_gate()
