@@ -48,7 +48,8 @@ def plan_mishaps(site, batches, rng):
     plans = {batch[-1]: {3: "linger"} for batch in batches}
     others = [n for batch in batches for n in batch[:-1]]
     for step, (mishap, share) in zip(rng.sample(range(1, 6), 5), _MISHAPS.items(), strict=True):
-        for n in rng.sample(others, max(1, round(share * len(others)))):
+        # At least two, since a node that goes down at that moment hides one.
+        for n in rng.sample(others, max(2, round(share * len(others)))):
             plans.setdefault(n, {})[step] = mishap
     for n, plan in plans.items():
         (site.folder / f"plans/{n}.json").write_text(json.dumps(plan))

@@ -10,6 +10,7 @@ import pexpect
 import pytest
 
 from tests.support import need
+from tests.support.waiting import wait_for
 
 SCRIPT = """
 import os, seml_like
@@ -28,6 +29,12 @@ def main(_run, n):
 
 def spawn(*words):
     return pexpect.spawn(sys.executable, ["-m", "seml_like", "sweep", *words], timeout=120, encoding="utf-8")
+
+
+def is_interrupted(terminal):
+    """Python misses a Ctrl-C that comes between its prompt and its read, so it may take another."""
+    terminal.sendintr()
+    return terminal.expect_exact([pexpect.TIMEOUT, "KeyboardInterrupt"], timeout=5)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +56,7 @@ def test_a_debug_run_opens_pdb_and_records_nothing(run, project, request, monkey
 
     with spawn(*words.split()) as terminal:
         terminal.expect_exact("(Pdb)")
-        terminal.sendintr()
+        wait_for(lambda: is_interrupted(terminal))
         terminal.expect_exact("(Pdb)")
         terminal.sendline("p [n, *where]")
         terminal.expect_exact(f"{seen}\r\n(Pdb)")
