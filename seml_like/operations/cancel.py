@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seml_like.journal.folder import RunFolder
 from seml_like.model import transitions
-from seml_like.model.attempts import Slot, jobs_of, slots_of
+from seml_like.model.attempts import Slot, slots_of
 from seml_like.model.documents import LOCAL, Document, last_attempt, to_date
 from seml_like.model.errors import SchedulerError
 from seml_like.model.evidence import Job, Phase, Sighting, Silence
@@ -22,7 +22,7 @@ from seml_like.operations.seml_jobs import cancel_seml_runs
 from seml_like.schedulers.registry import get_scheduler
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import both, insist, read_states, server_time
-from seml_like.store.flights import DEFERRED, IN_FLIGHT_QUERY, read_launches
+from seml_like.store.flights import DEFERRED, IN_FLIGHT_QUERY, read_cohorts
 from seml_like.store.ingest import catch_up
 
 # The name of a scheduler, and one of its tasks.
@@ -126,10 +126,9 @@ def cancel_idle_tasks(collection: Collection, settings: Settings, documents: Seq
     folders = list({last_attempt(document)["folder"] for document in documents})
     needed = {
         (slot.job.name, slot.task)
-        for shared, members in read_launches(collection, both(IN_FLIGHT_QUERY, {"folder": {"$in": folders}}))
-        for jobs in [jobs_of(shared)]
-        for member in members
-        for slot in slots_of(shared | member, jobs)
+        for cohort in read_cohorts(collection, both(IN_FLIGHT_QUERY, {"folder": {"$in": folders}}))
+        for _, slots in cohort.slots()
+        for slot in slots
     }
     places = {place for document in documents for place in _places(document) if place[0] != LOCAL}
     idle = [place for place in places if (place[1].job.name, place[1].task) not in needed]

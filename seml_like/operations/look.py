@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from seml_like.model.attempts import has_started, jobs_of, slots_of
+from seml_like.model.attempts import has_started, slots_of
 from seml_like.model.documents import Document, last_attempt
-from seml_like.model.evidence import Job, Phase, Sighting, Silence
+from seml_like.model.evidence import Phase, Sighting, Silence
 from seml_like.model.outcome import Outcome
 from seml_like.model.settings import Settings
 from seml_like.model.verdict import Evidence, Finding, Testimony, Verdict, judge
-from seml_like.operations.inquiry import Inquiry
+from seml_like.operations.inquiry import Inquiry, Jobs
 from seml_like.operations.rulings import record_verdict
 from seml_like.operations.seml_jobs import SemlRun, judge_seml_runs, read_seml_runs
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import read_states, server_time
-from seml_like.store.flights import IN_FLIGHT_QUERY, TO_RECHECK, read_launches, record_job
+from seml_like.store.flights import IN_FLIGHT_QUERY, TO_RECHECK, Cohort, read_cohorts, record_job
 from seml_like.store.ingest import catch_up
 
 NO_WORKER = Sighting(Phase.WAITING, "PENDING", "waiting for `launch-worker`")
@@ -40,35 +40,21 @@ class Look:
             self.ended[experiment_id] = verdict.outcome
 
 
-@dataclass
-class _Launch:
-    shared: Document
-    jobs: dict[int, Job]
-    members: list[Document]
-    given_up: bool  # these attempts have a provisional verdict
-
-    @property
-    def scheduler_jobs(self) -> list[tuple[str, Job]]:
-        return [(self.shared["scheduler"], job) for job in self.jobs.values()]
-
-
 def look(collection: Collection, settings: Settings) -> Look:
     """The order matters. A reply says nothing about what happened after it, so the documents are read first; and a
     job may end while the scheduler answers, so the journals of those that it misses are read again afterwards.
     """
     result = Look(warnings=catch_up(collection).problems)
-    launches = list(_read_launches(collection, result))
-    seml_runs = read_seml_runs(collection)
-    if not launches and not seml_runs:
+    in_flight, given_up = (list(_handed_over(collection, query, result)) for query in (IN_FLIGHT_QUERY, TO_RECHECK))
+    cohorts, seml_runs = in_flight + given_up, read_seml_runs(collection)
+    if not cohorts and not seml_runs:
         return result
     inquiry = Inquiry(settings)
-    everything: list[_Launch | SemlRun] = [*launches, *seml_runs]
-    inquiry.ask_queue(job for held in everything for job in held.scheduler_jobs)
-    suspects = {member["id"]: (launch, member) for launch, member in _triage(launches, inquiry, settings, result)}
-    missing: list[_Launch | SemlRun] = [launch for launch, _ in suspects.values()]
-    missing += [run for run in seml_runs if run.is_missing(inquiry)]
-    inquiry.ask_accounting(job for held in missing for job in held.scheduler_jobs)
-    _record_found_jobs(collection, launches, inquiry)
+    inquiry.ask_queue(_jobs(cohorts, seml_runs))
+    suspects = {one: cohort for cohort in in_flight for one in _triage(cohort, inquiry, result)}
+    suspects |= {one: cohort for cohort in given_up for one in cohort.ids}
+    inquiry.ask_accounting(_jobs(suspects.values(), (run for run in seml_runs if run.is_missing(inquiry))))
+    _record_found_jobs(collection, cohorts, inquiry)
     if suspects:
         _judge_suspects(collection, suspects, inquiry, result)
     for experiment_id, verdict in judge_seml_runs(collection, seml_runs, inquiry) if seml_runs else ():
@@ -78,58 +64,55 @@ def look(collection: Collection, settings: Settings) -> Look:
     return result
 
 
-def _read_launches(collection: Collection, result: Look) -> Iterator[_Launch]:
-    for query in (IN_FLIGHT_QUERY, TO_RECHECK):
-        for shared, members in read_launches(collection, query):
-            if shared.get("waits_for_worker"):
-                result.waiting.setdefault((NO_WORKER.reason, False), []).extend(member["id"] for member in members)
-            else:
-                yield _Launch(shared, jobs_of(shared), members, query is TO_RECHECK)
+def _handed_over(collection: Collection, query: Document, result: Look) -> Iterator[Cohort]:
+    """Those that a scheduler or a worker has. About the rest there is nobody to ask."""
+    for cohort in read_cohorts(collection, query):
+        if cohort.attempt.get("waits_for_worker"):
+            result.waiting.setdefault((NO_WORKER.reason, False), []).extend(cohort.ids)
+        else:
+            yield cohort
 
 
-def _triage(
-    launches: Iterable[_Launch], inquiry: Inquiry, settings: Settings, result: Look
-) -> Iterator[tuple[_Launch, Document]]:
-    """Yields the attempts that the queue alone does not settle. The rest need no further read or write."""
-    for launch in launches:
-        reply = inquiry.queue(launch.shared["scheduler"])
-        # Most tasks of an array share one row of the queue, and so one verdict.
-        verdicts: dict[tuple[int, ...], Verdict] = {}
-        for member in launch.members:
-            attempt = launch.shared | member
-            answers = [reply.find(slot.job, slot.task) for slot in slots_of(attempt, launch.jobs)]
-            started = has_started(attempt)
-            if (verdict := verdicts.get(key := (started, *map(id, answers)))) is None:
-                verdict = verdicts[key] = judge(Evidence(started, tuple(map(Testimony, answers))), settings.liveness)
-            if verdict.finding is Finding.ALIVE and "doubt_since" not in member and not launch.given_up:
-                result.note(member["id"], verdict)
-            elif launch.given_up or any(answer is not Silence.UNKNOWN for answer in answers):
-                yield launch, member
+def _jobs(cohorts: Iterable[Cohort], seml_runs: Iterable[SemlRun]) -> Jobs:
+    yield from ((cohort.attempt["scheduler"], job) for cohort in cohorts for job in cohort.jobs.values())
+    yield from (job for run in seml_runs for job in run.scheduler_jobs)
 
 
-def _record_found_jobs(collection: Collection, launches: Iterable[_Launch], inquiry: Inquiry) -> None:
+def _triage(cohort: Cohort, inquiry: Inquiry, result: Look) -> Iterator[int]:
+    """Yields the experiments that the queue alone does not settle. The rest need no further read or write."""
+    reply, started = inquiry.queue(cohort.attempt["scheduler"]), has_started(cohort.attempt)
+    # Most tasks of an array share one row of the queue, and so one verdict.
+    verdicts: dict[tuple[int, ...], Verdict] = {}
+    for experiment_id, slots in cohort.slots():
+        answers = [reply.find(slot.job, slot.task) for slot in slots]
+        if (verdict := verdicts.get(key := tuple(map(id, answers)))) is None:
+            evidence = Evidence(started, tuple(map(Testimony, answers)))
+            verdict = verdicts[key] = judge(evidence, inquiry.settings.liveness)
+        if verdict.finding is Finding.ALIVE and "doubt_since" not in cohort.attempt:
+            result.note(experiment_id, verdict)
+        elif any(answer is not Silence.UNKNOWN for answer in answers):
+            yield experiment_id
+
+
+def _record_found_jobs(collection: Collection, cohorts: Iterable[Cohort], inquiry: Inquiry) -> None:
     """Records the id of each job whose submission was cut short, and that the scheduler has after all."""
-    for launch in launches:
-        for index, job in launch.jobs.items():
-            if job.id is None and (found := inquiry.id_of(launch.shared["scheduler"], job)):
-                ids = [member["id"] for member in launch.members]
-                record_job(collection, ids, launch.shared["launch"], index, id=found)
+    for cohort in cohorts:
+        for index, job in cohort.jobs.items():
+            if job.id is None and (found := inquiry.id_of(cohort.attempt["scheduler"], job)):
+                record_job(collection, cohort.ids, cohort.attempt["launch"], index, id=found)
 
 
-def _judge_suspects(
-    collection: Collection, suspects: dict[int, tuple[_Launch, Document]], inquiry: Inquiry, result: Look
-) -> None:
-    unread = catch_up(collection, {launch.shared["folder"] for launch, _ in suspects.values()})
+def _judge_suspects(collection: Collection, suspects: dict[int, Cohort], inquiry: Inquiry, result: Look) -> None:
+    unread = catch_up(collection, {cohort.attempt["folder"] for cohort in suspects.values()})
     now = server_time(collection)
     for document in read_states(collection, suspects):
-        launch, before = suspects[document["_id"]]
-        attempt = last_attempt(document)
-        if document.get("token") != before["token"] or any(
-            attempt.get(key) != before.get(key) for key in ("state", "job")
+        cohort, attempt = suspects[document["_id"]], last_attempt(document)
+        if document.get("token") != cohort.attempt["token"] or any(
+            attempt.get(key) != cohort.attempt.get(key) for key in ("state", "job")
         ):
             continue  # it has moved on since the scheduler was asked
         readable = document["_id"] not in unread.ids and attempt["folder"] not in unread.folders
-        evidence = inquiry.evidence(document, slots_of(attempt, launch.jobs), now, readable)
+        evidence = inquiry.evidence(document, slots_of(attempt, cohort.jobs), now, readable)
         verdict = judge(evidence, inquiry.settings.liveness)
         if record_verdict(collection, document, evidence, verdict):
             result.note(document["_id"], verdict)

@@ -16,7 +16,7 @@ from seml_like.operations.home import Home
 from seml_like.operations.inquiry import Inquiry
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import apply
-from seml_like.store.flights import read_launches
+from seml_like.store.flights import read_cohorts
 from seml_like.store.ingest import release_folder
 
 # One run of an array task: the token of its attempts, the job's name and the task's index.
@@ -83,10 +83,10 @@ def _busy_tasks(collection: Collection, documents: Sequence[Document]) -> set[_T
     folders = list({document["folder"] for document in documents if "folder" in document})
     query = {"status": State.RUNNING.value, "folder": {"$in": folders}}
     return {
-        (member["token"], slot.job.name, slot.task)
-        for shared, members in (read_launches(collection, query) if folders else ())
-        for member in members
-        for slot in slots_of(shared | member)
+        (cohort.attempt["token"], slot.job.name, slot.task)
+        for cohort in (read_cohorts(collection, query) if folders else ())
+        for _, slots in cohort.slots()
+        for slot in slots
     }
 
 

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from seml_like.model.attempts import jobs_of, slots_of
 from seml_like.model.documents import LOCAL, Document
 from seml_like.model.evidence import Job
 from seml_like.operations.seml_jobs import SLURM, read_seml_runs
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import both, find_ids
-from seml_like.store.flights import read_launches
+from seml_like.store.flights import read_cohorts
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,11 @@ class Seat:
 def find_seats(collection: Collection, query: Document) -> dict[Seat, list[int]]:
     """The ids of the matching experiments, by where their latest launch put them."""
     seats: dict[Seat, list[int]] = {}
-    for shared, members in read_launches(collection, query):
-        jobs = jobs_of(shared)
-        for member in members if shared["scheduler"] != LOCAL else ():
-            for slot in slots_of(shared | member, jobs):
-                seat = Seat(shared["scheduler"], slot.job, range(slot.task, slot.task + 1))
-                seats.setdefault(seat, []).append(member["id"])
+    for cohort in read_cohorts(collection, query):
+        scheduler = cohort.attempt["scheduler"]
+        for experiment_id, slots in cohort.slots() if scheduler != LOCAL else ():
+            for slot in slots:
+                seats.setdefault(Seat(scheduler, slot.job, range(slot.task, slot.task + 1)), []).append(experiment_id)
     runs = {run.document["_id"]: run for run in read_seml_runs(collection)}
     for experiment_id in find_ids(collection, both(query, {"_id": {"$in": list(runs)}})) if runs else ():
         for old in runs[experiment_id].slots:

@@ -19,7 +19,7 @@ from seml_like.store.announcements import end_topic, failure_topic
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import both
 from seml_like.store.failures import DEAD, read_failures
-from seml_like.store.flights import IN_FLIGHT_QUERY, TO_RECHECK, read_launches
+from seml_like.store.flights import IN_FLIGHT_QUERY, TO_RECHECK, read_cohorts
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ class Watcher:
 
 
 def _launches(collection: Collection, query: Document) -> list[Document]:
-    return [shared for shared, _ in read_launches(collection, query) if not shared.get("waits_for_worker")]
+    return [cohort.attempt for cohort in read_cohorts(collection, query) if not cohort.attempt.get("waits_for_worker")]
 
 
 def _is_notable(state: State, stuck: bool) -> bool:

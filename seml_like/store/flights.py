@@ -1,8 +1,12 @@
 """The attempts in flight, and what is recorded for a whole launch at once."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
+from seml_like.model.attempts import Slot, jobs_of, slots_of
 from seml_like.model.documents import Document
+from seml_like.model.evidence import Job
 from seml_like.model.states import IN_FLIGHT, State, stored_names
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import write_in_parts
@@ -12,24 +16,42 @@ BY_SEML: Document = {"schema": {"$exists": False}}
 DEFERRED: Document = {"status": State.STAGED.value, "deferred": {"$exists": True}}
 TO_RECHECK: Document = {"recheck_until": {"$exists": True}}
 
-_SHARED = ("launch", "scheduler", "site", "owner", "folder", "submit_time", "jobs", "waits_for_worker")
-_OWN = ("token", "position", "state", "job", "doubt_since")
+_OF_A_LAUNCH = ("launch", "scheduler", "site", "owner", "folder", "submit_time", "jobs", "waits_for_worker")
+_OF_A_RUN = ("token", "state", "job", "doubt_since")
 
 
-def read_launches(collection: Collection, query: Document) -> Iterator[tuple[Document, list[Document]]]:
-    """For each launch, what its current attempts share, and the little in which each differs, with its `id`."""
+@dataclass(frozen=True)
+class Cohort:
+    """Current attempts of one launch that differ only in their position, so that each costs two integers to hold."""
+
+    attempt: Document  # what they share
+    ids: list[int]
+    positions: list[int]
+
+    @cached_property
+    def jobs(self) -> dict[int, Job]:
+        return jobs_of(self.attempt)
+
+    def slots(self) -> Iterator[tuple[int, list[Slot]]]:
+        """Each experiment's id, and the tasks that hold it."""
+        for experiment_id, position in zip(self.ids, self.positions, strict=True):
+            yield experiment_id, slots_of(self.attempt | {"position": position}, self.jobs)
+
+
+def read_cohorts(collection: Collection, query: Document) -> Iterator[Cohort]:
     pipeline: list[Document] = [
         {"$match": {"$and": [query, {"token": {"$exists": True}}]}},
         {"$project": {"attempt": {"$arrayElemAt": ["$attempts", -1]}}},
         {
             "$group": {
-                "_id": {name: f"$attempt.{name}" for name in _SHARED},
-                "members": {"$push": {"id": "$_id", **{name: f"$attempt.{name}" for name in _OWN}}},
+                "_id": {name: f"$attempt.{name}" for name in (*_OF_A_LAUNCH, *_OF_A_RUN)},
+                "ids": {"$push": "$_id"},
+                "positions": {"$push": "$attempt.position"},
             }
         },
     ]
-    for launch in collection.aggregate(pipeline, allowDiskUse=True, batchSize=8):
-        yield launch["_id"], launch["members"]
+    for found in collection.aggregate(pipeline, allowDiskUse=True):
+        yield Cohort(found["_id"], found["ids"], found["positions"])
 
 
 def record_job(collection: Collection, ids: Sequence[int], launch: str, job_index: int, **facts: object) -> int:
