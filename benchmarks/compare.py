@@ -72,7 +72,8 @@ class Tool:
         self.seconds[LARGE_STATUS] += [self.run(name, "status") for _ in range(3)]
         assert (self.count(name, "PENDING"), self.count(name, "COMPLETED")) == (1000, 9000)
         query = [self.interpreter, "-c", QUERY.format(package=self.package, collection=name)]
-        self.seconds[RESULTS].append(float(measure(query, self.environment, self.project).stdout.split()[-1]))
+        for _ in range(3):
+            self.seconds[RESULTS].append(float(measure(query, self.environment, self.project).stdout.split()[-1]))
         self.slurm.reset()
 
 

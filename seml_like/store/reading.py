@@ -16,6 +16,8 @@ Projection = Sequence[str] | Document | None
 
 # The fields that a file may stand in for.
 BLOB_FIELDS = ("result", "info")
+# Quicker to decode than the default of 16 MB, and a marker in one document makes fewer of the others worth a walk.
+_BATCH = 1000
 
 
 def document_batches(
@@ -25,7 +27,7 @@ def document_batches(
 
     Searching the raw bytes is far quicker than walking the documents.
     """
-    with collection.find_raw_batches(query, projection or None, sort=[("_id", 1)]) as batches:
+    with collection.find_raw_batches(query, projection or None, sort=[("_id", 1)], batch_size=_BATCH) as batches:
         for raw in cast(Iterator[bytes], batches):
             is_marked = any(re.search(marker.encode(), raw) for marker in markers)
             yield bson.decode_all(raw, collection.codec_options), is_marked
