@@ -4,6 +4,7 @@ Run it with `python -m tests.proof.mutants [NAME...]`. It takes several minutes,
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -60,7 +61,7 @@ def is_caught(path, right, wrong):
         argv = [sys.executable, "-m", "pytest", "-q", "--tb=line", "tests/proof/test_state_machine.py"]
         environment = os.environ | {"PROOF_EXAMPLES": "400"}
         done = subprocess.run(argv, cwd=folder, env=environment, capture_output=True, text=True, timeout=3600)
-    if done.returncode and "AssertionError" not in done.stdout:
+    if done.returncode and not re.search(r"^E +(AssertionError|assert )", done.stdout, re.MULTILINE):
         raise RuntimeError(f"The mutant broke something else:\n{done.stdout}")
     return done.returncode != 0
 

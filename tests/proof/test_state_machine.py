@@ -14,7 +14,14 @@ import pytest
 from hypothesis import Phase as Stage
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from seml_like.model.options import resolve_alternative
 from seml_like.model.outcome import EndedBy, ExitRecord
@@ -109,6 +116,21 @@ class Cluster(RuleBasedStateMachine):
         self._wait(seconds)
         self.look()
 
+    # Two long stories that single steps would seldom add up to
+
+    @rule(pick=picks, how=st.sampled_from(["record", "silent"]), replies=st.permutations(["true", "empty"]))
+    def preempt_and_requeue(self, pick, how, replies):
+        self.status([("die", pick, Cause.PREEMPTED, how, True)], [], False, replies)
+
+    @precondition(lambda self: self.world.on_the_way)
+    @rule(pick=picks)
+    def give_up_on_a_late_job(self, pick):
+        self.watch("true", GRACE + 1)
+        self.start("accepted")
+        self._arrive(pick)
+        for _ in self.world.tasks:
+            self._begin(pick)
+
     def look(self, meanwhile=(), stored=False):
         catch_up(self.collection)
         earlier = self.documents()
@@ -131,9 +153,11 @@ class Cluster(RuleBasedStateMachine):
         if stored:  # or else the database is down
             catch_up(self.collection)
 
-    @initialize(answer=answers, accounting=accounting_modes, forgetful=st.booleans())
-    def set_out(self, answer, accounting, forgetful):
+    @initialize(answer=answers, accounting=accounting_modes, forgetful=st.booleans(), folders_stay=st.booleans())
+    def set_out(self, answer, accounting, forgetful, folders_stay):
         self.forgetful = forgetful
+        if folders_stay:  # as on NFS, while a file in them is open
+            self.cleanup.enter_context(patch("seml_like.journal.folder.RunFolder.remove"))
         self.start(answer)
         self._accounting(accounting)
 
