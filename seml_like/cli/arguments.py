@@ -12,6 +12,8 @@ from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.options import option_name
 from seml_like.model.states import State, read_state, stored_names
 
+_SWITCHES = {"": None, "false": None, "true": True}
+
 
 class Arguments(dict[str, Any]):
     """docopt's result: values by `--option`, `<argument>` or command word."""
@@ -53,13 +55,13 @@ class Arguments(dict[str, Any]):
         return value
 
     def sbatch_options(self, name: str = "--set") -> Document:
-        """`KEY=VALUE` words. `KEY=` leaves the option out, and a bare `KEY` is a flag."""
+        """`KEY=VALUE` words. `KEY=` and `KEY=false` leave the option out; `KEY` and `KEY=true` are a flag."""
         options: Document = {}
         for word in self.get(name) or ():
             key, equals, value = word.partition("=")
             if not re.fullmatch(r"-*[A-Za-z][\w-]*", key):
                 raise UsageError(f"{name} is '{word}'; write KEY=VALUE with an sbatch option, such as mem=32G.")
-            options[option_name(key)] = (value or None) if equals else True
+            options[option_name(key)] = _SWITCHES.get(value.lower(), value) if equals else True
         return options
 
     def fields(self, name: str = "--projection") -> list[str]:

@@ -12,7 +12,8 @@ from seml_like.model import transitions
 from seml_like.model.documents import Document, last_attempt, new_lineage, to_date
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.nesting import merge_dicts
-from seml_like.model.settings import Settings
+from seml_like.model.options import change_options
+from seml_like.model.settings import Options, Settings
 from seml_like.model.states import State, stored_names
 from seml_like.model.transitions import Change, amend, attempt_fields
 from seml_like.operations.adoption import adopt
@@ -75,9 +76,9 @@ def user_name() -> str:
 
 
 def ready_groups(
-    collection: Collection, selection: Document, limit: int, site: Callable[[], str], started: Started
+    collection: Collection, selection: Document, limit: int, changes: Options, site: Callable[[], str], started: Started
 ) -> Iterator[Group]:
-    """Leaves out, and marks for `watch`, those that wait for another batch."""
+    """Leaves out those that wait for another batch, and marks them for `watch` to submit with the changed options."""
     groups = staged_groups(collection, both(selection, STAGED), limit)
     if any("schema" not in group for group in groups):
         adopt(collection, both(selection, STAGED), limit)
@@ -85,18 +86,30 @@ def ready_groups(
     if groups:
         prepare_collection(collection)
     for found in groups:
-        if blocker := find_blocker(collection, found["seml"].get("after")):
-            defer(collection, found["ids"], "dependency", site())
-            started.deferred.setdefault(blocker.text, []).extend(found["ids"])
+        group = Group(found["ids"], found["seml"], found["slurm"], (found.get("git") or {}).get("commit"))
+        if blocker := find_blocker(collection, group.seml.get("after")):
+            defer(collection, group, [change_options(entry, changes) for entry in group.slurm], "dependency", site())
+            started.deferred.setdefault(blocker.text, []).extend(group.ids)
         else:
-            yield Group(found["ids"], found["seml"], found["slurm"], (found.get("git") or {}).get("commit"))
+            yield group
 
 
-def defer(collection: Collection, ids: Sequence[int], reason: str, site: str, refusal: str | None = None) -> None:
-    """Leaves them for a `watch` of this user at this site."""
-    fields: Document = {"deferred": reason, "starter": {"owner": user_name(), "site": site}}
+def defer(
+    collection: Collection, group: Group, slurm: list[Document], reason: str, site: str, refusal: str | None = None
+) -> None:
+    """Leaves them for a `watch` of this user at this site, which will ask for `slurm`."""
+    fields: Document = {"deferred": reason, "starter": {"owner": user_name(), "site": site}, "slurm": slurm}
     fields |= {"refusal": refusal} if refusal else {}
-    collection.update_many(both({"_id": {"$in": list(ids)}}, STAGED), {"$set": fields})
+    collection.update_many(_still_staged(group, group.ids, slurm), {"$set": fields})
+
+
+def _still_staged(group: Group, ids: Sequence[int], slurm: list[Document]) -> Document:
+    """With the options that the group was read with, or the ones that a launch over a quota has left."""
+    options = {
+        f"slurm.{index}.sbatch_options": {"$in": [read["sbatch_options"], changed["sbatch_options"]]}
+        for index, (read, changed) in enumerate(zip(group.slurm, slurm, strict=True))
+    }
+    return both({"_id": {"$in": list(ids)}}, options, STAGED)
 
 
 def job_stem(collection: Collection, seml: Document) -> str:
@@ -150,8 +163,7 @@ def record_intent(
         "source_files": group.seml.get("source_files") or [],
         "commit": group.commit,
     }
-    unchanged = {f"slurm.{index}.sbatch_options": entry["sbatch_options"] for index, entry in enumerate(group.slurm)}
-    query = both({"_id": {"$in": list(ids)}, "seml.code": group.seml.get("code")}, unchanged, STAGED)
+    query = both(_still_staged(group, ids, slurm), {"seml.code": group.seml.get("code")})
     documents = list(collection.find(query, STATE_FIELDS | dict.fromkeys(ENTRY_FIELDS, 1), sort=[("_id", 1)]))
     changes = [
         _intent(document, attempt | {"position": position}, slurm) for position, document in enumerate(documents)
@@ -186,11 +198,21 @@ def _close_ranks(collection: Collection, ids: list[int], launch: str) -> list[Do
     return ours
 
 
-def withdraw(collection: Collection, launch: Launch, refusal: str | None = None, deferred: str | None = None) -> None:
-    """For a launch that certainly reached no scheduler, and for those of a local one that no worker has taken."""
+def withdraw(
+    collection: Collection,
+    launch: Launch,
+    refusal: str | None = None,
+    deferred: str | None = None,
+    slurm: list[Document] | None = None,
+) -> None:
+    """For a launch that certainly reached no scheduler, and for those of a local one that no worker has taken.
+
+    `slurm` is what the experiments are to ask for from now on, if not what the launch did.
+    """
 
     def take_back(document: Document) -> Change:
         change = transitions.withdraw(document, refusal, deferred)
+        change.set |= {"slurm": slurm} if slurm else {}
         if "waits_for_worker" in last_attempt(document):
             change.expect |= attempt_fields(document, waits_for_worker=True)
         return change

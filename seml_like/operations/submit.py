@@ -44,7 +44,7 @@ def submit(
     # Everything that can be checked is checked before the first array goes out.
     submissions = [
         _Submission(collection, settings, scheduler, group, changes or {}, started)
-        for group in ready_groups(collection, selection, limit, scheduler.site, started)
+        for group in ready_groups(collection, selection, limit, changes or {}, scheduler.site, started)
     ]
     for submission in submissions:
         submission.send_all()
@@ -85,7 +85,8 @@ class _Submission:
             elif refusal.quota and len(ids) > least_per_job:
                 tasks = -(-len(ids) // least_per_job) // 2  # the scheduler does not say how many would fit
             elif refusal.quota:
-                defer(self.collection, remaining, "quota", self.site, refusal.message)
+                rest = replace(self.group, ids=remaining)
+                defer(self.collection, rest, self.slurm, "quota", self.site, refusal.message)
                 self.started.deferred.setdefault(f"room under a limit ({refusal.message})", []).extend(remaining)
                 self.started.over_quota = True
                 return
@@ -95,7 +96,7 @@ class _Submission:
 
     def _launch(self, ids: list[int]) -> Refused | None:
         name = new_launch_name()
-        jobs = [self._job(entry, name, index) for index, entry in enumerate(self.slurm)]
+        jobs = [self._job(entry, name, index, len(ids)) for index, entry in enumerate(self.slurm)]
         attempt = {
             "launch": name,
             "scheduler": self.scheduler.name,
@@ -110,24 +111,28 @@ class _Submission:
         try:
             self._write_files(launch, replace(self.plan, jobs=jobs))
         except OSError as error:
-            withdraw(self.collection, launch)
+            withdraw(self.collection, launch, slurm=self.group.slurm)
             raise SemlLikeError(f"Cannot write the run folder ({error}). The experiments stay STAGED.") from error
         replies = [self._send(launch, index, job) for index, job in enumerate(jobs)]
         refusals = [reply for reply in replies if isinstance(reply, Refused)]
         if len(refusals) == len(replies):
             refusal = max(refusals, key=lambda one: one.quota)
-            withdraw(self.collection, launch, refusal.message, "quota" if refusal.quota else None)
+            if refusal.quota:
+                withdraw(self.collection, launch, refusal.message, "quota")
+            else:  # a mistyped `--set` must not outlive its command
+                withdraw(self.collection, launch, refusal.message, slurm=self.group.slurm)
             return refusal
         self._record(launch, replies)
         return None
 
-    def _job(self, entry: Document, launch: str, index: int) -> Document:
+    def _job(self, entry: Document, launch: str, index: int, experiments: int) -> Document:
         stem = job_stem(self.collection, self.group.seml)
         return {
             "name": f"{stem}_{launch}" + (f"_{index}" if len(self.slurm) > 1 else ""),
             "id": None,
             "log_stem": str(Path(self.group.seml["output_dir"], stem)),
             "per_job": entry["experiments_per_job"],
+            "single": experiments <= entry["experiments_per_job"],
             "first_task": self.scheduler.first_index,
             "options": entry["sbatch_options"],
         }

@@ -67,7 +67,7 @@ def enqueue(
 ) -> tuple[Started, list[Launch]]:
     """Makes STAGED experiments PENDING, for any local worker to take."""
     started, launches = Started(), []
-    groups = list(ready_groups(collection, selection, limit, lambda: LOCAL, started))
+    groups = list(ready_groups(collection, selection, limit, {}, lambda: LOCAL, started))
     for group in groups:
         prepare(collection, settings, group.seml, [])
     for group in groups:

@@ -13,12 +13,8 @@ import pytest
 from seml_like.operations.resubmit import MOST_REFUSALS
 from tests.support.project import Project
 from tests.support.waiting import wait_for
-from tests.unattended.tools import SECRET, chat_server, one_round, scancel, watching
+from tests.unattended.tools import OVER_QUOTA, SECRET, chat_server, one_round, scancel, watching
 
-OVER_QUOTA = (
-    "sbatch: error: QOSMaxSubmitJobPerUserLimit\n"
-    "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy\n"
-)
 NO_CONTROLLER = "sbatch: error: Batch job submission failed: Unable to contact slurm controller (connect failure)\n"
 
 

@@ -12,6 +12,10 @@ from seml_like.settings.load import load_settings
 from tests.support.project import COLLECTION
 from tests.support.waiting import wait_for
 
+OVER_QUOTA = (
+    "sbatch: error: QOSMaxSubmitJobPerUserLimit\n"
+    "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy\n"
+)
 SECRET = "T000/B000/s3cr3t"
 
 
