@@ -23,9 +23,7 @@ def _paragraphs(story: Document, lines: int) -> Iterator[str]:
         yield from (f"  {name + ':':<14}{text}" for name, text in facts.items() if text)
         yield from (f"  {'Note:':<14}{note}" for note in attempt["notes"])
         if attempt["state"] != "COMPLETED":
-            yield from _excerpt(
-                "Python stack", attempt["stack"].partition("\nExtension modules")[0], lines, from_end=False
-            )
+            yield from _excerpt("Python stack", _culprit_first(attempt["stack"]), lines, from_end=False)
             yield from _excerpt(
                 "End of its output", attempt["output"], lines if attempt is attempts[-1] else min(lines, 3)
             )
@@ -64,6 +62,12 @@ def _facts(attempt: Document, outcome: Document, is_last: bool) -> Iterator[tupl
     if list(evidence) == ["exit record"] and attempt["job"] and attempt["state"] != "COMPLETED":
         yield "Scheduler", "its queue and accounting were not needed"
     yield "Output", attempt["output_file"] or ""
+
+
+def _culprit_first(stack: str) -> str:
+    """faulthandler lists idle threads, such as Sacred's heartbeat, before the one that crashed."""
+    blocks = stack.partition("\nExtension modules")[0].split("\n\n")
+    return "\n".join(sorted(blocks, key=lambda block: block.startswith("Thread ")))
 
 
 def _excerpt(title: str, text: str, lines: int, from_end: bool = True) -> Iterator[str]:

@@ -31,6 +31,7 @@ def jobs_of(attempt: Document) -> dict[int, Job]:
             submitted_at=to_seconds(attempt["submit_time"]),
             script=script_path(attempt["folder"], index),
             remote=job.get("remote"),
+            single=job.get("single", False),
         )
         for index, job in enumerate(attempt["jobs"])
         if not job.get("refused")

@@ -18,6 +18,7 @@ class Job:
     submitted_at: float  # seconds since the epoch
     script: str = ""  # absolute path; identifies a job that someone has renamed
     remote: str | None = None  # the cluster that `--clusters` sent it to
+    single: bool = False  # it is known to have only one task
 
 
 class Phase(Enum):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -54,7 +55,7 @@ def test_each_script_in_a_shared_task_gets_its_own_cause(project, slurm, no_acco
     assert project.document(2)["outcome"]["exit_code"] == 3
     assert project.document(4)["outcome"]["signal"] == signal.SIGSEGV
     why = project.run("why").stdout
-    assert "string_at" in why
+    assert re.search(r"Segmentation fault\n.*Current thread.*\n.*string_at", why)
     assert "of 900 MiB requested, shared by 7" in why
     assert "retry -id 6 --set mem=1800M" in why
     (story,) = json.loads(project.run("why", "6", "--json").stdout)["experiments"]
@@ -101,6 +102,18 @@ def test_the_first_look_after_the_scheduler_ends_a_job_finds_why(project, slurm)
     wait_until_drained(slurm)
     project.look()
     assert ending(project, 4) == ("KILLED", "preempted")
+
+
+def test_a_cancelled_task_that_was_alone_in_its_array_needs_no_accounting(project, slurm, no_accounting):
+    project.configure(LIVENESS=PATIENT)
+    project.add(4, partition="closed")
+    project.run("start", "-id", "1", "start")
+    slurm.run("scontrol", "uhold", project.task(3))
+
+    slurm.run("scancel", *map(project.task, (1, 2, 4)))
+
+    project.look()
+    assert (ending(project, 1), ending(project, 3)) == (("KILLED", "cancelled"), ("PENDING", None))
 
 
 def test_one_pending_task_cancelled_out_of_an_array(project, slurm):

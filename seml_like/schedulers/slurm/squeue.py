@@ -27,22 +27,22 @@ def arguments(jobs: Sequence[Job], view: View) -> list[str]:
 
 def parse(finished: Finished, jobs: Sequence[Job], settings: Settings) -> Listing:
     records, unread = split_rows(finished.stdout, len(_FIELDS))
-    ids = {job.id for job in jobs}
+    ids, singles = {job.id for job in jobs}, {job.id for job in jobs if job.single}
     rows = []
     for fields in records:
-        if row := _read_row(fields, settings):
+        if row := _read_row(fields, settings, fields[0] in singles):
             rows.append(row)
         elif None in ids or fields[0] in ids or not fields[0].isdecimal():
             unread += SEPARATOR.join(fields) + "\n"
     return Listing(rows, fault_in(finished, unread, jobs))
 
 
-def _read_row(fields: Sequence[str], settings: Settings) -> Row | None:
+def _read_row(fields: Sequence[str], settings: Settings, has_one_task: bool) -> Row | None:
     job_id, tasks, owner, state, end, nodes, reason, name, script = fields
     sighting = read_state(state, settings, reason)
     ended = sighting.phase is Phase.ENDED
     # N/A: not an array, or an array whose pending tasks were all cancelled by index. Slurm forgets which they were.
-    indices = (Indices() if ended else EVERY_INDEX) if tasks == "N/A" else parse_indices(tasks)
+    indices = (Indices() if ended and not has_one_task else EVERY_INDEX) if tasks == "N/A" else parse_indices(tasks)
     if indices is None or not job_id.isdecimal():
         return None
     sighting = replace(sighting, node=read_node(nodes), ended_at=read_time(end) if ended else None)
