@@ -12,10 +12,6 @@ def data_dir() -> Path:
     return _base("XDG_DATA_HOME", ".local/share") / "seml_like"
 
 
-def cache_dir() -> Path:
-    return _base("XDG_CACHE_HOME", ".cache") / "seml_like"
-
-
 def _base(variable: str, under_home: str) -> Path:
     chosen = Path(os.environ.get(variable, ""))
     # A relative path would give each working directory its own database.

@@ -52,7 +52,8 @@ def failures_by_cause(collection: Collection, query: Document) -> list[Document]
         {"$group": {"_id": ["$status", "$outcome.cause", "$outcome.detail"], "ids": {"$push": "$_id"}}},
     ]
     groups: dict[tuple[str, str], Document] = {}
-    for found in sorted(collection.aggregate(pipeline, allowDiskUse=True), key=lambda found: -len(found["ids"])):
+    details = collection.aggregate(pipeline, allowDiskUse=True)
+    for found in sorted(details, key=lambda found: (-len(found["ids"]), min(found["ids"]))):
         status, cause, detail = found["_id"]
         key = (str(read_state(status)), cause or "unknown")
         group = groups.setdefault(
