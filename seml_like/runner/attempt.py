@@ -20,7 +20,7 @@ from seml_like.model.nesting import merge_dicts
 from seml_like.model.outcome import EndedBy, ExitRecord
 from seml_like.runner.child import Child
 from seml_like.runner.claiming import carried_update, carry_update
-from seml_like.runner.interpreter import script_command
+from seml_like.runner.interpreter import keeping_rank, script_command
 from seml_like.runner.memory import OomLedger
 from seml_like.runner.signals import Alarms
 from seml_like.runner.supervisor import Supervisor
@@ -107,8 +107,9 @@ def _run_script(work: Assignment, host: Host, stream: StreamWriter) -> ExitRecor
         child.exit_code,
         child.signal,
         supervisor.ended_by,
-        peak_memory_bytes=child.peak_memory_bytes,
-        cpu_seconds=child.cpu_seconds,
+        # A launcher's tasks are not its children, so its own figures say nothing about them.
+        peak_memory_bytes=None if host.launcher else child.peak_memory_bytes,
+        cpu_seconds=None if host.launcher else child.cpu_seconds,
         seconds=time.monotonic() - began,
         output=read_tail(work.output, output_start) if work.output else "",
         stack=read_tail(work.journal.stack),
@@ -139,6 +140,8 @@ def _start_script(work: Assignment, host: Host) -> Child:
     )
     order.write(work.journal.order)
     command = script_command(plan.seml, settings, ["run", str(work.journal.order)], [plan.seml["output_dir"]])
+    if host.launcher and plan.seml.get("container"):
+        command = keeping_rank(command)
     interactive = host.debugger == "post-mortem"
     # A worker that itself runs in a step of a job must not pass its rank on: only rank 0 reports.
     environment = {name: value for name, value in work.environment.items() if name != "SLURM_PROCID" or host.scheduled}

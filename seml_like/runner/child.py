@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from seml_like.runner.footprint import Footprint
 from seml_like.runner.memory import offer_to_oom_killer
 
 
@@ -35,6 +36,7 @@ class Child:
         self.signal: int | None = None
         self.peak_memory_bytes: int | None = None
         self.cpu_seconds: float | None = None
+        self.footprint = Footprint(self._process.pid)
         offer_to_oom_killer(self._process.pid)
         threading.Thread(target=self._reap, daemon=True).start()
 
@@ -54,7 +56,8 @@ class Child:
         _, status, usage = os.wait4(self._process.pid, 0)
         code = self._process.returncode = os.waitstatus_to_exitcode(status)
         self.exit_code, self.signal = (None, -code) if code < 0 else (code, None)
-        self.peak_memory_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        largest_process = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        self.peak_memory_bytes = max(largest_process, self.footprint.peak_bytes)
         self.cpu_seconds = usage.ru_utime + usage.ru_stime
         self.ended.set()
 

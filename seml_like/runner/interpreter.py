@@ -32,6 +32,12 @@ done
 printf "The conda environment '%s' cannot be activated: %s.\n" "$wanted" "$said" >&2
 exit 127
 """
+_KEEP_RANK = r"""
+for name in SLURM_PROCID SLURM_LOCALID SLURM_NTASKS; do
+    export "APPTAINERENV_$name=${!name}" "SINGULARITYENV_$name=${!name}"
+done
+exec "$@"
+"""
 
 
 def script_command(
@@ -45,13 +51,22 @@ def script_command(
     return [*_container(container, seml["working_dir"], settings, binds), *python, str(_BOOT), *arguments]
 
 
+def keeping_rank(container_command: Sequence[str]) -> list[str]:
+    """For each task of a job. With `--cleanenv`, all would otherwise take themselves for the first."""
+    return _in_bash(_KEEP_RANK, *container_command)
+
+
+def _in_bash(code: str, *arguments: str) -> list[str]:
+    return [shutil.which("bash") or "/bin/bash", "-c", code, "seml-like", *arguments]
+
+
 def _python(seml: Document, python: str | None, default: str) -> list[str]:
     environment = seml.get("conda_environment")
     if not environment:
         return [python or default]
     if environment.startswith("-"):
         raise ConfigError(f"'{environment}' is not a conda environment; give its name or path in conda_environment.")
-    return [shutil.which("bash") or "/bin/bash", "-c", _ACTIVATE, "seml-like", environment, python or ""]
+    return _in_bash(_ACTIVATE, environment, python or "")
 
 
 def _container(container: Document, working_dir: str, settings: Settings, binds: Sequence[str]) -> list[str]:

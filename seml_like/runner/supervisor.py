@@ -55,6 +55,7 @@ class Supervisor:
         while not self.child.ended.wait(_TICK_SECONDS):
             now = time.monotonic()
             self._echo()
+            self.child.footprint.sample_if_due()
             if (self.alarms.warned or self.alarms.ended_by is EndedBy.SCHEDULER) and not told:
                 with suppress(OSError):
                     self.journal.warning.touch()

@@ -64,6 +64,15 @@ def test_a_container_resolves_and_runs_the_script_and_a_kill_inside_gets_its_cau
     assert project.document(1)["result"] == {"n": 1, "payload": True}
 
 
+def test_tasks_in_a_container_with_a_clean_environment_know_their_rank(project, slurm, container):
+    container["options"].append("--cleanenv")
+
+    project.run("add", project.write_sweep(1, seml={"container": container}, nodes=2, ntasks=2), "start")
+
+    wait_for_outcomes(project, COMPLETED)
+    assert (len(project.runs(1)), project.document()["outcome"]["exit_code"]) == (2, 0)
+
+
 def test_another_python_and_a_conda_environment_serve_both_add_and_the_job(project, slurm, light, home):
     need_program("micromamba")
     plain, conda = Path(light["python"]).parents[1], home / "conda/envs/mine"
