@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
+from seml_like.model.documents import Document
 from seml_like.model.errors import SemlLikeError
 from seml_like.settings.load import load_settings
 from seml_like.store.collections import open_collection
@@ -24,6 +25,18 @@ def up_to_date(collection: Collection) -> Collection:
     for problem in catch_up(collection).problems:
         logging.getLogger(__name__).warning("%s", problem)
     return collection
+
+
+def as_query(filter_dict: Mapping[str, Any] | None) -> Document:
+    """A copy that MongoDB's driver accepts, for values are often taken from a DataFrame."""
+    return {name: _plain(value) for name, value in (filter_dict or {}).items()}
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return as_query(value)
+    return list(map(_plain, value)) if isinstance(value, list | tuple | set | range) else value
 
 
 def require_pandas() -> None:

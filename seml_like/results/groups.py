@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from seml_like.model.documents import Document
@@ -26,18 +26,32 @@ class Group:
         return {**self.parameters, **statistics, **flags, "ids": self.ids}
 
 
-def grouping_parameters(runs: Sequence[Run], over: str) -> list[str]:
-    """The parameters that vary, but for `over` and those that merely follow it, such as a folder named after it."""
+def as_configs(runs: Sequence[Run], over: str) -> tuple[list[Run], list[str]]:
+    """The runs without what merely follows `over`, such as a folder named after it, and the names to group them by.
+
+    A parameter can follow it in one config and be set in another, so each config is judged by its own runs.
+    """
     twins = defaultdict(list)
     for run in runs:
         if run.written:
             names = sorted(run.written.keys() - {over})
-            twins[run.batch, tuple(names), key_of(run.written, names)].append(run)
-    followers = {over}
+            twins[run.code or run.batch, tuple(names), key_of(run.written, names)].append(run)
+    followers: dict[int, frozenset[str]] = {}
     for alike in twins.values():
         if len(alike) > 1 and len({key_of(run.parameters, [over]) for run in alike}) == len(alike):
-            followers.update(varying_parameters(alike))
-    return [name for name in varying_parameters(runs) if name not in followers]
+            followers |= dict.fromkeys((run.id for run in alike), frozenset(varying_parameters(alike)) - {over})
+    elsewhere = frozenset[str]().union(*set(followers.values()))
+    configs = [_without(run, followers[run.id] if run.id in followers else _unset(run, elsewhere)) for run in runs]
+    return configs, [name for name in varying_parameters(configs) if name != over]
+
+
+def _unset(run: Run, names: frozenset[str]) -> frozenset[str]:
+    """Those of the names whose value the sweep file did not spell out."""
+    return frozenset(name for name in names if key_of(run.written, [name]) != key_of(run.parameters, [name]))
+
+
+def _without(run: Run, names: frozenset[str]) -> Run:
+    return replace(run, parameters={name: value for name, value in run.parameters.items() if name not in names})
 
 
 def _scored(runs: Sequence[Run], metric: str) -> list[Run]:

@@ -1,6 +1,7 @@
 """Experiment documents with their values decoded."""
 
 import gc
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -24,6 +25,7 @@ def load_documents(
     projection = dict(fields) if isinstance(fields, Mapping) else dict.fromkeys(fields or (), 1)
     inner = {field: _inner_paths(projection, field) for field in BLOB_FIELDS}
     projection.update({f"{field}.{BLOB_KEY}": 1 for field, paths in inner.items() if paths})
+    projection.update({_with_integer_keys(path): wanted for path, wanted in projection.items()})
     documents = []
     with no_garbage_collection():
         for batch, has_tags in document_batches(collection, query, projection, _MARKERS):
@@ -39,6 +41,11 @@ def load_document(collection: Collection, experiment_id: int, fields: Projection
     if not found:
         raise UsageError(f"There is no experiment {experiment_id!r} in '{collection.name}'. `status` shows the ids.")
     return found[0]
+
+
+def _with_integer_keys(path: str) -> str:
+    """How `result.top.1` is stored if the script's key was a number."""
+    return re.sub(r"(?<=\.)(?=-?[0-9]+(\.|$))", tags.KEY_PREFIX, path)
 
 
 def _inner_paths(projection: Document, field: str) -> list[list[str]]:
@@ -69,7 +76,7 @@ def _pick(value: Any, paths: list[list[str]]) -> Any:
         return [_pick(item, paths) for item in value if isinstance(item, dict | list)]
     if not isinstance(value, dict):
         return {}
-    below = {key: [path[1:] for path in paths if path[0] == key] for key in value}
+    below = {key: [path[1:] for path in paths if path[0] == str(key)] for key in value}
     return {key: _pick(item, below[key]) for key, item in value.items() if below[key]}
 
 

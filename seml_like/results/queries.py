@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from seml_like.model.documents import Document
 from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.states import State, read_state, stored_names
-from seml_like.results.access import reading, require_pandas
+from seml_like.results.access import as_query, reading, require_pandas
 from seml_like.results.attempts import Attempt, load_attempts
 from seml_like.results.loading import load_document, load_documents, no_garbage_collection, table_columns, table_row
 from seml_like.results.metrics import read_series
@@ -39,7 +39,7 @@ def get_results(
     """
     if to_data_frame:
         require_pandas()
-    query = dict(filter_dict or {})
+    query = as_query(filter_dict)
     if states or (states is None and "status" not in query):
         query["status"] = {"$in": _stored_states(states or [State.COMPLETED])}
     wanted = ("config", "result") if fields is None else [fields] if isinstance(fields, str) else fields
@@ -72,7 +72,7 @@ def get_metrics(
     import pandas as pd
 
     with reading(collection) as experiments:
-        found = read_series(experiments, filter_dict or {}, [names] if isinstance(names, str) else names)
+        found = read_series(experiments, as_query(filter_dict), [names] if isinstance(names, str) else names)
         series = sorted(found, key=lambda each: (each.id, each.name))
     lengths = [len(each.values) for each in series]
     return pd.DataFrame(
@@ -92,7 +92,7 @@ def get_attempts(collection: str, filter_dict: Document | None = None) -> "DataF
     import pandas as pd
 
     with reading(collection) as experiments:
-        attempts = load_attempts(experiments, filter_dict or {})
+        attempts = load_attempts(experiments, as_query(filter_dict))
     return pd.DataFrame(list(map(vars, attempts)), columns=[field.name for field in fields_of(Attempt)])
 
 

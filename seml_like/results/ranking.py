@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seml_like.model.documents import Document
-from seml_like.results.groups import group_runs, grouping_parameters
+from seml_like.results.groups import as_configs, group_runs
 from seml_like.results.runs import (
     Run,
     default_metric,
@@ -52,6 +52,6 @@ def rank_runs(runs: Sequence[Run], goal: Goal) -> Ranking:
 
 def rank_groups(runs: Sequence[Run], metric: str, minimize: bool, over: str) -> Ranking:
     over = find_repetition(over, runs)
-    parameters = grouping_parameters(runs, over)
-    rows = [group.row() for group in group_runs(runs, metric, parameters, over, minimize)]
+    configs, parameters = as_configs(runs, over)
+    rows = [group.row() for group in group_runs(configs, metric, parameters, over, minimize)]
     return Ranking(parameters, [*parameters, "mean", "std", "count", "missing_seeds", "mixed_code", "ids"], rows)

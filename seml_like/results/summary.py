@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from seml_like.model.documents import Document
-from seml_like.results.access import reading, require_pandas
-from seml_like.results.groups import group_runs, grouping_parameters
+from seml_like.results.access import as_query, reading, require_pandas
+from seml_like.results.groups import as_configs, group_runs
 from seml_like.results.runs import find_metric, find_parameter, find_repetition, load_runs
 
 if TYPE_CHECKING:
@@ -30,11 +30,11 @@ def summarize(
     import pandas as pd
 
     with reading(collection) as experiments:
-        runs = load_runs(experiments, filter_dict or {}, metric)
+        runs = load_runs(experiments, as_query(filter_dict), metric)
     metric = find_metric(metric, runs)
     over = find_repetition(over, runs)
     if by is None:
-        columns = grouping_parameters(runs, over)
+        runs, columns = as_configs(runs, over)
     else:
         columns = [find_parameter(name, runs) for name in ([by] if isinstance(by, str) else by)]
     rows = [group.row() for group in group_runs(runs, metric, columns, over, minimize)]

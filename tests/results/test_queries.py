@@ -147,3 +147,19 @@ def test_without_pandas_lists_work_and_frames_name_the_extra(trial, monkeypatch)
     assert ids(get_results(trial, ["config"])) == [1, 2, 3, 5]
     with pytest.raises(SemlLikeError, match=r"\[notebook\]"):
         get_metrics(trial)
+
+
+def test_a_filter_takes_values_from_a_data_frame(database):
+    store(database.runs, [experiment({"n": n}, n) for n in (1, 2, 3)], [part(2, "loss", [0.5])])
+    frame = get_results("runs", to_data_frame=True)
+
+    assert list(get_metrics("runs", filter_dict={"_id": frame["_id"][1]})["value"]) == [0.5]
+    assert ids(get_results("runs", filter_dict={"$or": [{"_id": {"$in": frame["_id"][1:]}}]})) == [2, 3]
+
+
+def test_a_path_leads_through_an_integer_key(database):
+    store(database.runs, [experiment({}, {"top": {1: 0.3, 5: 0.6}})])
+
+    assert get_results("runs", ["result.top.5"], filter_dict={"result.top.json://1": 0.3})[0]["result"] == {
+        "top": {5: 0.6}
+    }

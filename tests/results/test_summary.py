@@ -47,6 +47,27 @@ def test_a_parameter_that_follows_the_seed_does_not_split_groups(database):
     assert summarize("runs", "score").iloc[:, :4].to_numpy().tolist() == [[2, 2, 0, 2], [1, 1, 0, 2]]
 
 
+def derived(written, score, code="a", batch_id=1, **defaults):
+    return experiment(defaults | written, score, code=code, batch_id=batch_id, config_unresolved=written)
+
+
+def test_a_parameter_can_follow_the_seed_in_one_config_and_be_set_in_others(database):
+    runs = [derived({"seed": seed}, 1.0, split=seed) for seed in (1, 2)]
+    runs += [derived({"seed": seed, "split": split}, split) for split in (7, 9) for seed in (1, 2)]
+    store(database.runs, [*runs, derived({"seed": 1, "split": 5}, 5.0), derived({"seed": 3}, 1.0, code="b", split=3)])
+    assert summarize("runs", "result")[["mean", "count"]].to_numpy().tolist() == [[9, 2], [7, 2], [5, 1], [1, 3]]
+
+
+def test_a_default_that_changed_between_two_seeds_does_not_follow_the_seed(database):
+    store(database.runs, [derived({"seed": 1}, 1.0, decay=0), derived({"seed": 2}, 2.0, code="b", decay=5)])
+    assert list(summarize("runs", "result")["config.decay"]) == [5, 0]
+
+
+def test_seeds_that_were_added_one_batch_at_a_time_are_averaged(database):
+    store(database.runs, [derived({"seed": seed}, seed, batch_id=seed, folder=f"out/{seed}") for seed in (1, 2, 3)])
+    assert summarize("runs", "result")[["mean", "count"]].to_numpy().tolist() == [[2, 3]]
+
+
 def test_seeds_drawn_for_each_run_are_not_missed_elsewhere(database):
     store(database.runs, [experiment({"rate": seed % 2, "seed": seed}, 1.0) for seed in range(4)])
     assert list(summarize("runs", "result")["missing_seeds"]) == [[], []]

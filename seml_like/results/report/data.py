@@ -12,7 +12,7 @@ from seml_like.model.errors import UsageError
 from seml_like.model.states import UNSUCCESSFUL
 from seml_like.model.units import counted
 from seml_like.results.attempts import Attempt, load_attempts
-from seml_like.results.groups import grouping_parameters
+from seml_like.results.groups import as_configs
 from seml_like.results.metrics import UNTIMED, Series, read_series
 from seml_like.results.ranking import Goal, choose_goal
 from seml_like.results.runs import (
@@ -46,9 +46,9 @@ def gather(collection: Collection, query: Document, metric: str | None, minimize
         raise UsageError(f"No experiment in '{collection.name}' matches, so there is nothing to report.")
     goal = choose_goal(runs, metric, minimize)
     attempts = load_attempts(collection, {"_id": {"$in": [run.id for run in runs]}})
-    by = grouping_parameters(runs, SEED)
+    configs, by = as_configs(runs, SEED)
     groups: dict[Hashable, int] = {}
-    group_of = [groups.setdefault(key_of(run.parameters, by), len(groups)) for run in runs]
+    group_of = [groups.setdefault(key_of(run.parameters, by), len(groups)) for run in configs]
     return {
         "collection": collection.name,
         "written": time.time(),
