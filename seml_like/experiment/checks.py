@@ -31,7 +31,8 @@ class Checker:
         defaults = dict(dotted_items(self._evaluate({}, ()) or {}))
         # Whatever is under one of these is the script's business.
         self._open = {*_captured(experiment), *(path for path, value in defaults.items() if _is_blank(value))}
-        self._accepted = {"seed", *(prefix for path in defaults for prefix in iter_prefixes(path))}
+        self._defaults = {prefix for path in defaults for prefix in iter_prefixes(path)}
+        self._accepted = {"seed", *self._defaults}
 
     def check(self, given: Config, named: Sequence[str], resolved: Config) -> None:
         for path, _ in dotted_items(given):
@@ -49,7 +50,7 @@ class Checker:
                 )
 
     def _check_is_used(self, path: str, given: Config, named: Sequence[str]) -> None:
-        if not self._open.isdisjoint(iter_prefixes(path)):
+        if not self._open.isdisjoint(iter_prefixes(path)) and not self._misspells_a_default(path, given):
             return
         # A named config, a hook or a branch of a scope may define it for this config, or a scope may need it.
         without = self._evaluate(dict(leaf for leaf in dotted_items(given) if leaf[0] != path), named)
@@ -61,6 +62,13 @@ class Checker:
             f"Correct the name, or add it to a config scope or a captured function. {_SKIP}",
             path,
         )
+
+    def _misspells_a_default(self, path: str, given: Config) -> bool:
+        """A dict may get new keys, but not one that is a slip of the finger from a default that the config leaves."""
+        parent, _, name = path.rpartition(".")
+        unset = self._defaults - {prefix for leaf, _ in dotted_items(given) for prefix in iter_prefixes(leaf)}
+        siblings = (other.rpartition(".")[2] for other in unset if other.rpartition(".")[0] == parent)
+        return path not in self._open and any(other in _slips(name) or name in _slips(other) for other in siblings)
 
     def _evaluate(self, config: Config, named: Sequence[str]) -> Config | None:
         try:
@@ -75,6 +83,12 @@ def _captured(experiment: Any) -> Iterator[str]:
         for function in ingredient.captured_functions:
             if function.__module__ != "sacred.commands":
                 yield from (join_paths(path, function.prefix, name) for name in function.signature.arguments)
+
+
+def _slips(word: str) -> set[str]:
+    """With one character left out, or two swapped. Digits tell real parameters apart, as in `beta` and `beta2`."""
+    cuts = [(word[:index], word[index:]) for index, letter in enumerate(word) if not letter.isdigit()]
+    return {slip for head, tail in cuts for slip in (head + tail[1:], head + tail[1:2] + tail[0] + tail[2:])} - {word}
 
 
 def _is_blank(default: Any) -> bool:

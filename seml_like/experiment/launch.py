@@ -13,6 +13,7 @@ from seml_like.experiment import debugging, script
 from seml_like.experiment.attempt import Attempt, Reschedule
 from seml_like.experiment.process import prepare_process
 from seml_like.experiment.recorder import CANNOT_WRITE, FAILED, RESCHEDULED, say
+from seml_like.experiment.search_path import set_search_path
 from seml_like.journal.order import ScriptOrder
 from seml_like.model.errors import ConfigError, SemlLikeError
 
@@ -60,7 +61,7 @@ def _dump_stack_on_crash(attempt: Attempt) -> None:
 def _run_script(attempt: Attempt) -> None:
     order = attempt.order
     path = os.path.normpath(os.path.join(order.source_dir, order.executable))
-    script.set_search_path(order.source_dir, order.working_dir, path)
+    set_search_path(order.source_dir, order.working_dir, path)
     script.intercept_first_run(partial(_create_run, attempt))
     if order.debugger == "server" and attempt.is_first_task:
         debugging.wait_for_debugger()

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from sacred.observers import MongoObserver, RunObserver
@@ -92,10 +93,11 @@ def _with_recorded_config(order: ScriptOrder, experiment: Any, create: Callable[
     named = [_frozen_twin(name, order.source_dir) for name in named]
     stored = dict(order.config)
     ours = {"seed": stored["seed"]} if "seed" in stored else {}
-    if configs.takes_bookkeeping(experiment):
+    as_added = {**configs.as_recorded(given, decode(stored)), **ours}
+    if takes_bookkeeping := configs.takes_bookkeeping(experiment):
         ours.update(db_collection=order.collection, overwrite=order.experiment_id)
     stored.update(ours)
-    updates = {**configs.as_recorded(given, decode(stored)), **ours}
+    updates = {**as_added, **ours}
     defaults = configs.Defaults(experiment)
     try:
         run = create(updates, named)
@@ -107,6 +109,11 @@ def _with_recorded_config(order: ScriptOrder, experiment: Any, create: Callable[
     else:
         if not (departures := configs.departures(run.config, stored)):
             return run
+        if takes_bookkeeping:
+            # `add` had no id to give, so a value that a scope derives from it is no departure.
+            defaults.restore()
+            with suppress(Exception):
+                departures = configs.departures(create(as_added, named).config, order.config)
     defaults.restore()
     return create(merge_dicts(updates, departures), named)
 

@@ -15,6 +15,7 @@ from typing import IO, Any, NoReturn
 from seml_like.experiment import script
 from seml_like.experiment.configs import BOOKKEEPING, Config, takes_bookkeeping
 from seml_like.experiment.process import prepare_process
+from seml_like.experiment.search_path import project_path, set_search_path
 from seml_like.model.errors import ConfigError, did_you_mean
 
 # A container's or an environment's start-up scripts may print to stdout before we have it.
@@ -98,7 +99,7 @@ def _load_experiment(path: str, working_dir: str) -> Any:
         experiment.default_command = command
         raise _Started(experiment)
 
-    script.set_search_path(working_dir, working_dir, path)
+    set_search_path(working_dir, working_dir, path)
     script.intercept_first_run(stop)
     name = os.path.splitext(os.path.basename(path))[0]
     try:
@@ -143,15 +144,13 @@ def _sources(files: list[str], working_dir: str) -> Iterator[str]:
         object.__getattribute__(each, "__dict__") for each in list(sys.modules.values()) if isinstance(each, type(sys))
     ]
     for file in (*files, *(module.get("__file__") for module in modules)):
-        if isinstance(file, str) and (path := script.project_path(file, working_dir)) and os.path.isfile(file):
+        if isinstance(file, str) and (path := project_path(file, working_dir)) and os.path.isfile(file):
             yield path
 
 
 def _explained(problem: str, error: BaseException, working_dir: str) -> ConfigError:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [
-        frame for frame in frames if os.path.isfile(frame.filename) and script.project_path(frame.filename, working_dir)
-    ]
+    own = [frame for frame in frames if os.path.isfile(frame.filename) and project_path(frame.filename, working_dir)]
     places = [(frame.filename, frame.lineno, frame.line) for frame in own[-_FRAMES_SHOWN:]]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno, (error.text or "").strip()))

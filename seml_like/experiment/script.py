@@ -10,11 +10,8 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 from typing import Any
 
+from seml_like.experiment.search_path import OUR_FOLDER
 from seml_like.model.errors import ConfigError
-
-OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_BOOT_FOLDER = os.path.join(OUR_FOLDER, "experiment", "boot")
-_INSTALLED = {"site-packages", "dist-packages"}
 
 # Receives Sacred's `_create_run`, the experiment, the command's name and the other arguments by name.
 Interceptor = Callable[[Callable[..., Any], Any, str, dict[str, Any]], Any]
@@ -38,35 +35,6 @@ def intercepted(create_run: Callable[..., Any]) -> Callable[..., Any]:
         return _interceptors.pop()(create_run, experiment, name, {**dict(zip(names, args, strict=False)), **kwargs})
 
     return create
-
-
-def set_search_path(source_dir: str, working_dir: str, script: str) -> None:
-    """Puts the sources first, for this process and for every Python that it starts."""
-    ours = [os.path.dirname(script), source_dir, os.path.join(source_dir, "src")]
-    # PYTHONPATH and editable installs name folders of the working copy. Their frozen twins must win.
-    ours += [os.path.join(source_dir, path) for entry in sys.path if (path := project_path(entry, working_dir))]
-    first = [*dict.fromkeys(os.path.normpath(entry) for entry in ours if os.path.isdir(entry)), _BOOT_FOLDER]
-    sys.path[:] = first + [entry for entry in sys.path if entry not in first]
-    inherited = [entry for entry in (*first, os.environ.get("PYTHONPATH")) if entry]
-    os.environ["PYTHONPATH"] = os.pathsep.join(
-        entry for entry in inherited if entry not in first or os.pathsep not in entry
-    )
-
-
-def project_path(path: str, working_dir: str) -> str | None:
-    """The path relative to the working directory. None if it is elsewhere, or belongs to an installation there."""
-    for resolve in (os.path.abspath, os.path.realpath):
-        full, root = resolve(path), resolve(working_dir)
-        if _is_within(full, root):
-            relative = os.path.relpath(full, root)
-            homes = [resolve(home) for home in (sys.prefix, sys.base_prefix, OUR_FOLDER)]
-            installed = any(_is_within(full, home) and not _is_within(root, home) for home in homes)
-            return None if installed or _INSTALLED.intersection(relative.split(os.sep)) else relative
-    return None
-
-
-def _is_within(path: str, folder: str) -> bool:
-    return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
 
 
 def execute(script: str, name: str) -> ModuleType:

@@ -199,6 +199,32 @@ def test_frozen_sources_win_in_the_script_and_in_its_children(project):
     assert "Warning" not in launch.output
 
 
+def test_folders_that_the_script_adds_to_the_path_lead_to_the_frozen_sources(project):
+    frozen = project.path / "logs" / "frozen"
+    for folder, word in ((project.path, "edited"), (frozen, "frozen")):
+        for name in ("top.py", "lib/inner.py"):
+            project.write(f"WORD = {word!r}", name, folder)
+    project.write("WORD = 'new'", "lib/generated.py")
+    setup = "sys.path.append('lib'); sys.path.insert(0, os.getcwd()); import top, inner, generated"
+    project.write(script("return [top.WORD, inner.WORD, generated.WORD]", setup), folder=frozen)
+
+    assert project.start(source_dir=str(frozen)).result == ["frozen", "frozen", "new"]
+
+
+def test_a_value_derived_from_the_id_is_right_in_the_run_and_an_edited_default_is_not_taken(project):
+    setup = """
+        @ex.config
+        def config():
+            overwrite = db_collection = None
+            rate = 2
+            path = f"{db_collection}/{overwrite}-{rate}"
+    """
+    project.write(script("return [path, rate]", setup, "path, rate"))
+
+    assert project.start({"path": "None/None-2", "rate": 2}, given={}).result == ["runs/7-2", 2]
+    assert project.start({"path": "None/None-2", "rate": 1}, given={}).result[1] == 1
+
+
 def test_a_fork_and_a_further_run_do_not_write_the_journal(project):
     setup = """
         inner = Experiment("inner")

@@ -125,3 +125,12 @@ def test_a_script_that_hangs_is_ended(project, monkeypatch):
 def test_a_malformed_named_config_key_is_refused(project):
     project.write(script(NEVER))
     assert "chooses no named config" in str(refusal(project, {"+x": 3}))
+
+
+def test_a_dict_that_main_takes_may_get_new_keys_but_no_misspelt_ones(project):
+    project.write(script(NEVER, "ex.add_config(model={'depth': 2, 'beta': 1, 'dim_x': 3})", "model"))
+    fine = [{"heads": 1}, {"beta2": 1}, {"dim_y": 1}, {"depths": [1], "depth": 1}]
+
+    assert len(project.resolve(*({"model": keys} for keys in fine)).configs) == 4
+    for slip in ("dept", "dpeth", "deptth"):
+        assert "Did you mean 'model.depth'?" in str(refusal(project, {"model": {slip: 3}}))
