@@ -4,6 +4,8 @@ import os
 from datetime import datetime, timedelta
 from typing import Any
 
+from seml_like.model.states import State, read_state
+
 Document = dict[str, Any]
 
 SCHEMA = 1
@@ -15,6 +17,9 @@ BLOB_KEY = "seml_like/blob"
 # The `state` of an attempt whose task the scheduler has queued again.
 REQUEUED = "REQUEUED"
 LOCAL = "local"
+
+# What `sources_on_record` reads, besides the status and the last attempt.
+SOURCE_FIELDS = ("seml.source_files", "earlier_source_files", "experiment.sources")
 
 
 def to_date(seconds: float) -> datetime:
@@ -36,6 +41,15 @@ def running_job(attempt: Document) -> Document:
     """The entry of `jobs` that ran the attempt, or the first one if none has yet."""
     jobs: list[Document] = attempt.get("jobs") or [{}]
     return jobs[attempt.get("job", 0)]
+
+
+def sources_on_record(document: Document) -> list[list[Any]]:
+    """What it ran last, or will run if it is STAGED. Without frozen code, what Sacred stored under seml."""
+    frozen = document.get("seml", {}).get("source_files")
+    if read_state(document["status"]) is not State.STAGED:
+        frozen = last_attempt(document).get("source_files", document.get("earlier_source_files", frozen))
+    by_sacred = [pair for pair in document.get("experiment", {}).get("sources", ()) if not isinstance(pair[1], str)]
+    return list(frozen or by_sacred)
 
 
 def new_lineage() -> str:

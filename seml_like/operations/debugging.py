@@ -16,8 +16,8 @@ from seml_like.journal.plan import Plan
 from seml_like.model.documents import Document
 from seml_like.model.errors import UsageError
 from seml_like.model.options import change_options, for_this_cluster
-from seml_like.model.seml_documents import upgraded_fields
 from seml_like.model.settings import Options, Settings
+from seml_like.operations.adoption import upgrade_for
 from seml_like.operations.launching import job_stem, prepare
 from seml_like.runner.interpreter import script_command
 from seml_like.schedulers.slurm.srun import interactive_job
@@ -44,7 +44,7 @@ def debug(
     if document is None:
         return None
     if "schema" not in document:
-        document |= upgraded_fields(document, None)
+        document |= upgrade_for(document)
     warnings: list[str] = []
     plan, environment = prepare(collection, settings, document["seml"], warnings)
     for warning in warnings:

@@ -3,17 +3,13 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from seml_like.model.documents import Document, last_attempt
+from seml_like.model.documents import SOURCE_FIELDS, Document, sources_on_record
 from seml_like.model.errors import SemlLikeError, UsageError
-from seml_like.model.states import State, read_state
 from seml_like.operations.freezing import code_version
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import find_ids, read_states
 from seml_like.store.files import read_file
-
-_FIELDS = ("seml.source_files", "seml.working_dir", "earlier_source_files", "experiment.sources")
 
 
 @dataclass
@@ -34,13 +30,13 @@ def plan_download(collection: Collection, selection: Document, target: Path) -> 
     if target.exists() and not target.is_dir():
         raise UsageError(f"{target} is a file; give a folder.")
     users: dict[str, list[Document]] = {}
-    for document in read_states(collection, find_ids(collection, selection), *_FIELDS):
-        if files := _sources_of(document):
+    for document in read_states(collection, find_ids(collection, selection), "seml.working_dir", *SOURCE_FIELDS):
+        if files := sources_on_record(document):
             users.setdefault(code_version(files), []).append(document)
     versions = []
     for code, documents in users.items():
         folder = target / code if len(users) > 1 else target
-        files = _sources_of(documents[0])
+        files = sources_on_record(documents[0])
         places = _places([name for name, _ in files], documents[0].get("seml", {}).get("working_dir", "/"))
         contents = {
             _inside(target, folder / place): read_file(collection.database, file_id, name)
@@ -48,15 +44,6 @@ def plan_download(collection: Collection, selection: Document, target: Path) -> 
         }
         versions.append(Version(folder, contents, [document["_id"] for document in documents]))
     return versions
-
-
-def _sources_of(document: Document) -> list[list[Any]]:
-    """What it ran last, or will run if it is STAGED. Without frozen code, what Sacred stored under seml."""
-    frozen = document.get("seml", {}).get("source_files")
-    if read_state(document["status"]) is not State.STAGED:
-        frozen = last_attempt(document).get("source_files", document.get("earlier_source_files", frozen))
-    by_sacred = [pair for pair in document.get("experiment", {}).get("sources", ()) if not isinstance(pair[1], str)]
-    return list(frozen or by_sacred)
 
 
 def _places(names: list[str], working_dir: str) -> list[str]:

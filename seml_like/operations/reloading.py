@@ -10,22 +10,21 @@ from seml_like.model.errors import ConfigError, SemlLikeError
 from seml_like.model.settings import Settings
 from seml_like.model.states import UNSUCCESSFUL, State, read_state, stored_names
 from seml_like.model.transitions import Change, amend
-from seml_like.operations.adoption import adopt
+from seml_like.operations.adoption import UPGRADE_FIELDS, adopt, upgrade_for
 from seml_like.operations.environment import save_environment
 from seml_like.operations.freezing import Snapshot, git_state, take_snapshot
 from seml_like.operations.resolve import resolve_configs
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import both, find_ids, read_states
-from seml_like.store.flights import BY_SEML
 from seml_like.store.identities import apply_new_identities, holders_of
 from seml_like.store.orphans import delete_if_orphaned
-from seml_like.sweep.identity import canonical_text, config_hash
+from seml_like.sweep.identity import canonical_text, config_hash, stored_identity
 from seml_like.sweep.interpolation import interpolate, mentions_references
 from seml_like.values.decode import decode
 
 RELOADABLE = (State.STAGED, *UNSUCCESSFUL)
 
-_FIELDS = ("batch_id", "config", "config_unresolved", "identity", "seml", "earlier_source_files")
+_FIELDS = ("schema", "batch_id", "identity", "earlier_source_files", *UPGRADE_FIELDS)
 # Experiments that agree in these load the same script in the same way.
 _LOADING = (
     *("executable", "working_dir", "python", "python_from_shell", "conda_environment", "container"),
@@ -64,11 +63,12 @@ class Reload:
 
 def plan_reload(collection: Collection, settings: Settings, selection: Document, check: bool) -> Reload:
     query = both(selection, {"status": {"$in": stored_names(*RELOADABLE)}})
-    adopt(collection, query)
     groups: dict[str, list[Document]] = {}
-    for document in read_states(collection, find_ids(collection, both(query, {"$nor": [BY_SEML]})), *_FIELDS):
+    for document in read_states(collection, find_ids(collection, query), *_FIELDS):
         if read_state(document["status"]) not in RELOADABLE:
             continue  # started meanwhile
+        if "schema" not in document:  # only here, until the plan is applied
+            document |= upgrade_for(document) | {"identity": stored_identity(document)}
         groups.setdefault(repr([document["seml"].get(name) for name in _LOADING]), []).append(document)
     plan = Reload()
     for documents in groups.values():
@@ -134,7 +134,10 @@ def apply_reload(collection: Collection, plan: Reload, keep_old: bool) -> int:
     """How many experiments were still as the plan found them."""
     for snapshot in plan.snapshots:
         snapshot.store(collection.database)
-    changed = apply_new_identities(collection, _changes(plan, save_environment()))
+    chosen = {"_id": {"$in": plan.ids}}
+    adopt(collection, chosen)
+    forced_duplicates = set(find_ids(collection, {**chosen, "identity": {"$exists": False}}))
+    changed = apply_new_identities(collection, _changes(plan, save_environment(), forced_duplicates))
     if not keep_old:
         old = {file_id for update in plan.updates for _, file_id in update.document["seml"].get("source_files") or ()}
         new = {file_id for snapshot in plan.snapshots for _, file_id in snapshot.fields()["source_files"]}
@@ -142,14 +145,14 @@ def apply_reload(collection: Collection, plan: Reload, keep_old: bool) -> int:
     return changed
 
 
-def _changes(plan: Reload, environment_file: str) -> Iterator[Change]:
+def _changes(plan: Reload, environment_file: str, forced_duplicates: set[int]) -> Iterator[Change]:
     for update in plan.updates:
         document, seml = update.document, update.document["seml"]
         change = amend(document)
         change.expect |= {"seml.code": seml.get("code"), "seml.working_dir": seml["working_dir"]}
         change.set |= update.shared | {"seml.environment_file": environment_file}
         change.set |= {"config": update.config, "config_hash": update.identity}
-        change.set |= {"identity": update.identity} if "identity" in document else {}
+        change.set |= {} if document["_id"] in forced_duplicates else {"identity": update.identity}
         # A run of seml's has no attempt to remember its code.
         if read_state(document["status"]) in UNSUCCESSFUL and not last_attempt(document):
             change.set["earlier_source_files"] = document.get("earlier_source_files", seml.get("source_files") or [])

@@ -19,7 +19,7 @@ from seml_like.schedulers.registry import get_scheduler
 from seml_like.store import doubts
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import apply, server_time
-from seml_like.store.flights import BY_SEML, IN_FLIGHT_QUERY
+from seml_like.store.flights import IN_FLIGHT_QUERY
 
 SLURM = "slurm"
 _SACRED_BEAT_SECONDS = 10
@@ -50,7 +50,9 @@ def _may_be_live(answer: Sighting | Silence) -> bool:
 
 
 def read_seml_runs(collection: Collection) -> list[SemlRun]:
-    return [SemlRun(found, seml_slots(found)) for found in collection.find(IN_FLIGHT_QUERY | BY_SEML, _FIELDS)]
+    """Told by the launch, not by the document: seml can also start one that we have written."""
+    launched = collection.find(IN_FLIGHT_QUERY | {"token": {"$exists": False}}, _FIELDS)
+    return [SemlRun(found, seml_slots(found)) for found in launched]
 
 
 def judge_seml_runs(collection: Collection, runs: list[SemlRun], inquiry: Inquiry) -> Iterator[tuple[int, Verdict]]:

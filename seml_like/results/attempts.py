@@ -109,8 +109,10 @@ def _as_attempt(document: Document) -> Document:
     """seml keeps no attempts, but its document describes the last one."""
     execution, stats = document.get("execution") or {}, document.get("stats") or {}
     processes = [stats[who] for who in ("self", "children") if who in stats]
+    cpu_seconds = sum(process["user_time"] + process["system_time"] for process in processes)
     used = {
-        "cpu_seconds": sum(process["user_time"] + process["system_time"] for process in processes),
+        # It includes the imports, which seml's start and stop times leave out, and which outweigh a short run.
+        "cpu_seconds": cpu_seconds if stats.get("real_time", 0) >= 60 else None,
         "peak_memory_bytes": max((process["max_memory_bytes"] for process in processes), default=None),
     }
     return {

@@ -5,14 +5,15 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import SOURCE_FIELDS, Document, last_attempt, sources_on_record
+from seml_like.model.states import State, read_state
 from seml_like.results.loading import dotted, load_document
 from seml_like.results.runs import parameters_of
 from seml_like.store.connection import Collection, Database
 from seml_like.store.files import read_file
 from seml_like.values.encode import encode
 
-_FIELDS = ("status", "config", "result", "seml.source_files", "experiment.sources", "git.commit")
+_FIELDS = ("status", "config", "result", "attempts", "git.commit", *SOURCE_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,10 @@ def compare(collection: Collection, first_id: int, second_id: int) -> Comparison
     return Comparison(
         ids=ids,
         states=(first["status"], second["status"]),
-        commits=((first.get("git") or {}).get("commit"), (second.get("git") or {}).get("commit")),
+        commits=(_commit(first), _commit(second)),
         config=_differences(ids, parameters_of(first.get("config")), parameters_of(second.get("config"))),
         result=_differences(ids, _result(first), _result(second)),
-        code=_code_differences(collection.database, ids, _sources(first), _sources(second)),
+        code=_code_differences(collection.database, ids, *(dict(sources_on_record(one)) for one in (first, second))),
     )
 
 
@@ -53,9 +54,9 @@ def _differences(ids: tuple[int, int], *sides: Document) -> dict[str, dict[int, 
     return differences
 
 
-def _sources(document: Document) -> Document:
-    frozen = (document.get("seml") or {}).get("source_files")
-    return dict(frozen or (document.get("experiment") or {}).get("sources") or ())
+def _commit(document: Document) -> str | None:
+    ran = last_attempt(document) if read_state(document["status"]) is not State.STAGED else {}
+    return ran.get("commit", (document.get("git") or {}).get("commit"))
 
 
 def _code_differences(database: Database, ids: tuple[int, int], *sides: Document) -> dict[str, str] | None:

@@ -10,6 +10,7 @@ from typing import Any
 from seml_like.model.errors import ConfigError, UsageError, did_you_mean
 from seml_like.model.places import config_dir
 from seml_like.settings.keys import KEYS, WITHOUT_EFFECT, WORDS, is_table
+from seml_like.settings.seml_dialect import BUILTINS, as_shell_code
 
 # Values by dotted key.
 Layer = dict[str, Any]
@@ -38,7 +39,10 @@ def read_settings_file() -> SettingsFile:
         path = found[0]
     else:
         return SettingsFile()
-    return _Checker(path, forgiving=path == seml_file).check(_run(path))
+    file = _Checker(path, forgiving=path == seml_file).check(_run(path))
+    for key in file.common.keys() & {"SETUP_COMMAND", "END_COMMAND"} if path == seml_file else ():
+        file.common[key] = as_shell_code(key, file.common[key])
+    return file
 
 
 def _run(path: Path) -> Any:
@@ -48,7 +52,7 @@ def _run(path: Path) -> Any:
         raise UsageError(
             f"Cannot read the settings file {path}: {error.strerror}. Restore it, or set SEML_LIKE_SETTINGS to another."
         ) from None
-    names: dict[str, Any] = {"__file__": str(path), "__name__": "settings"}
+    names: dict[str, Any] = {"__file__": str(path), "__name__": "settings", "__builtins__": BUILTINS}
     try:
         exec(compile(source, path, "exec", dont_inherit=True), names)
     except (Exception, SystemExit) as error:

@@ -39,7 +39,11 @@ def _is_scalar(value: object) -> bool:
 
 
 def _is_options(value: object) -> bool:
-    return is_table(value, lambda item: item is None or _is_scalar(item))
+    return is_table(value, lambda item: item is None or all(map(_is_scalar, item if _is_list(item) else [item])))
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple)
 
 
 def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -47,7 +51,8 @@ def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _merge_options(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    return layer_options(old, _plain(new))
+    joined = {name: ",".join(map(str, value)) for name, value in new.items() if _is_list(value)}
+    return layer_options(old, _plain(new) | joined)
 
 
 def _merge_templates(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:

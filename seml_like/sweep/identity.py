@@ -7,6 +7,7 @@ from typing import Any
 
 from seml_like.model.documents import Document
 from seml_like.model.nesting import flatten, unflatten
+from seml_like.values.tags import KEY_PREFIX
 
 IDENTITY_FIELDS = ("config", "config_unresolved", "config_hash", "meta.config_updates")
 _BOOKKEEPING = frozenset({"__doc__", "db_collection", "overwrite"})
@@ -18,8 +19,10 @@ _encode = json.JSONEncoder(sort_keys=True, default=repr).encode
 def config_hash(config: Mapping[str, Any]) -> str:
     """seml's hash, except that no parameter is left out. The config must hold no bookkeeping keys."""
     kept = dict(config)
-    text = canonical_text(kept if _has_plain_keys(kept) else unflatten(flatten(kept)))
-    return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+    if not _has_plain_keys(kept):
+        # seml stages a number that is a key as plain text.
+        kept = unflatten({str(name).replace(KEY_PREFIX, ""): value for name, value in flatten(kept).items()})
+    return hashlib.md5(canonical_text(kept).encode(), usedforsecurity=False).hexdigest()
 
 
 def canonical_text(config: Mapping[str, Any]) -> str:
@@ -33,7 +36,7 @@ def canonical_text(config: Mapping[str, Any]) -> str:
 
 def _has_plain_keys(mapping: dict[Any, Any]) -> bool:
     try:
-        if "." in "".join(mapping):
+        if "." in (keys := "".join(mapping)) or KEY_PREFIX in keys:
             return False
     except TypeError:
         return False

@@ -80,14 +80,18 @@ def test_a_reload_that_cannot_hold_changes_nothing_and_unused_code_goes(run, pro
 
 def test_a_failed_run_of_semls_keeps_its_code_on_record(run, project, database, tmp_path):
     old_files = restore(project)[1]["seml"]["source_files"]
-    project.collection.delete_many({"_id": {"$ne": 2}})
+    project.collection.delete_many({"_id": {"$gt": 2}})
     age_files(database)
+    before = list(project.collection.find())
+    run("sweep", "reload-sources", "-ncs", code=2)
+    assert list(project.collection.find()) == before
 
     run("sweep", "reload-sources", "-id", 2, "-y", "-ncs", "download-sources", tmp_path / "old", "clean-db", "-y")
 
     assert [name for name, _ in project.document(2)["seml"]["source_files"]] == ["train.py"]
     assert "not mended" in (tmp_path / "old" / "train.py").read_text()
     assert database["fs.files"].count_documents({"_id": {"$in": [one for _, one in old_files]}}) == 2
+    assert "Code: the same" in run("sweep", "diff", 1, 2).out
 
 
 def store_code(database, experiment_id, files):

@@ -1,9 +1,12 @@
 """A collection that seml really wrote; see tests/support/seml_dump.py."""
 
+import os
+
 import gridfs
 import pytest
 
 from seml_like import get_metrics, get_results
+from tests.support.environments import SACRED_AND_ITS_NEEDS, make_environment
 from tests.support.project import wait_until_drained
 from tests.support.seml_dump import restore
 from tests.support.waiting import wait_for
@@ -86,3 +89,23 @@ def test_adding_skips_what_it_holds_and_the_rest_runs_with_the_stashed_code(proj
     project.wait_for_state("COMPLETED", 2, 5)
     assert [project.document(one)["result"]["score"] for one in (2, 5)] == [4, 10]
     assert "Skipped 6 duplicates" in project.run("add", "old.yaml").stderr
+
+
+def test_its_staged_experiments_run_in_the_environment_that_seml_is_in(project, tmp_path):
+    restore(project)
+    make_environment(tmp_path / "env", f"{SACRED_AND_ITS_NEEDS} numpy")
+    (tmp_path / "env/bin/seml").touch(0o755)
+    project.collection.update_one({"_id": 5}, {"$set": {"seml.env.PATH": f"{tmp_path}/env/bin:{os.defpath}"}})
+
+    project.run("start", "--local")
+
+    done = project.document(5)
+    assert (done["status"], done["seml"]["python"]) == ("COMPLETED", f"{tmp_path}/env/bin/python")
+
+
+def test_a_job_of_semls_is_judged_though_we_have_written_its_document(project, slurm, array):
+    project.collection.update_many({}, {"$set": {"schema": 1, "attempts": []}})
+
+    slurm.run("scancel", array)
+
+    project.wait_for_counts(COMPLETED=1, FAILED=1, KILLED=2, STAGED=1)

@@ -172,3 +172,18 @@ def test_origins_name_the_last_place_that_set_a_key_and_hide_secrets(write_setti
 def test_an_xdg_variable_that_is_not_absolute_is_ignored(home, monkeypatch, value):
     monkeypatch.setenv("XDG_DATA_HOME", value)
     assert data_dir() == home / ".local/share/seml_like"
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [("X=${{HOME}} {working_dir}", "X=${HOME} $PWD"), ("X=${A:-${B}}", "X=${A:-${B}}"), ("{exp_ids}", "{exp_ids}")],
+)
+def test_semls_file_has_semls_braces_lists_and_remove(written, meant, caplog):
+    options = "{'sbatch_options': {'partition': ['a', 'b'], 'mem': REMOVE}}"
+    source = f"from seml.utils import REMOVE\nSETTINGS = {{'END_COMMAND': {written!r}, 'SLURM_DEFAULT': {options}}}"
+    write_private(config_dir("seml") / "settings.py", source)
+
+    settings = load_settings()
+
+    assert (settings.end_command, "not filled in" in caplog.text) == (meant, "exp_ids" in written)
+    assert (settings.sbatch_options["partition"], "mem" in settings.sbatch_options) == ("a,b", False)

@@ -49,3 +49,8 @@ def test_a_stored_seed_counts_unless_a_run_drew_it(seed, in_file, passed, counts
     if passed:
         document["meta"] = {"config_updates": dict.fromkeys(passed)}
     assert stored_identity(document) == config_hash({"a": 1, "seed": seed} if counts else {"a": 1})
+
+
+def test_a_number_as_a_key_counts_the_same_however_it_was_stored():
+    ours, staged_by_seml, run_by_seml = {"json://1": 0.5}, {"1": 0.5}, {"1": 0.5, "json://1": 0.5}
+    assert len({config_hash({"weights": weights}) for weights in (ours, staged_by_seml, run_by_seml)}) == 1

@@ -5,6 +5,7 @@ Usage:
 
 It also records the present environment, git commit and interpreter, unless the sweep file chose that. It leaves
 COMPLETED, PENDING and RUNNING experiments alone, and earlier attempts keep their code. It asks if a config changes.
+Descriptions stay as they are.
 
 Options:
   -s, --filter-states=<state>   Only those in these states.
