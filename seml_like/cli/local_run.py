@@ -4,13 +4,12 @@ import os
 from contextlib import nullcontext
 
 from seml_like.cli.arguments import Arguments
-from seml_like.cli.launch_view import report_start
 from seml_like.cli.output import progress_bar, say, warn
 from seml_like.cli.session import Session
 from seml_like.model.documents import Document
 from seml_like.model.errors import UsageError
 from seml_like.model.states import State
-from seml_like.model.units import counted
+from seml_like.model.units import counted, id_ranges
 from seml_like.operations.launching import withdraw
 from seml_like.operations.worker import WorkerOptions, enqueue, work
 from seml_like.store.tallies import ids_by_state
@@ -40,13 +39,15 @@ def start_locally(args: Arguments, session: Session, selection: Document, limit:
     if not args["--no-worker"]:
         refuse_login_node(session)
     started, launches = enqueue(session.collection, session.settings, selection, limit)
-    if started.deferred:
-        report_start(started)
+    for reason, ids in started.deferred.items():
+        say(f"Experiments {id_ranges(ids)} stay STAGED, waiting for {reason}. Start them again then.")
     if args["--no-worker"]:
         say(f"{counted(len(started.ids), 'experiment')} now wait for `launch-worker`.")
         return 0
     try:
-        return run_worker(session, selection, options)
+        # A filter on the state, say, no longer matches those that have just been launched.
+        launched = {"folder": {"$in": [str(launch.folder.path) for launch in launches]}}
+        return run_worker(session, {"$or": [selection, launched]} if selection else {}, options)
     except BaseException:
         for launch in launches:
             withdraw(session.collection, launch)

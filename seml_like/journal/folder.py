@@ -1,5 +1,6 @@
 """The layout of a run folder (docs/stored-format.md)."""
 
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from seml_like.journal.claims import Claims
 from seml_like.journal.stream import read_events
+from seml_like.model.documents import Document
 
 FORMAT = 1
 
@@ -88,11 +90,17 @@ class Journal:
             os.fsync(file.fileno())
 
     def has_result(self) -> bool:
-        try:
-            with self.script_stream.open("rb") as file:
-                return any(line.startswith(b'{"event":"completed"') and line.endswith(b"\n") for line in file)
-        except FileNotFoundError:
-            return False
+        return self.last_word("completed") is not None
+
+    def last_word(self, kind: str) -> Document | None:
+        """The script's event of this kind, found without decoding its metrics."""
+        start = f'{{"event":"{kind}"'.encode()
+        with suppress(FileNotFoundError), self.script_stream.open("rb") as file:
+            for line in file:
+                if line.startswith(start) and line.endswith(b"\n"):
+                    with suppress(ValueError):  # torn by a full disk
+                        return dict(json.loads(line))
+        return None
 
     def may_still_grow(self, longest_silence: float) -> bool:
         times = {event["event"]: event["time"] for _, event in read_events(self.runner_stream)}

@@ -29,6 +29,7 @@ class ExitRecord:
     seconds: float | None = None
     output: str = ""  # the end of stdout and stderr
     stack: str = ""  # from faulthandler
+    rescheduled: bool = False  # the script asked to continue in a new attempt
 
     @classmethod
     def read(cls, stored: Document) -> "ExitRecord":

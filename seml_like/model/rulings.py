@@ -22,7 +22,7 @@ def _rule(document: Document, evidence: Evidence, verdict: Verdict) -> Change | 
     if verdict.finding is Finding.ENDED:
         return _end(document, evidence, verdict)
     if verdict.finding is Finding.NEVER_SUBMITTED:
-        return transitions.withdraw(document, deferred="unsent")
+        return transitions.withdraw_unsent(document)
     if verdict.finding is Finding.REQUEUED and verdict.outcome:
         return transitions.requeue(document, verdict.outcome, to_date(evidence.now))
     if verdict.finding is Finding.UNCONFIRMED and evidence.doubt_since is None:

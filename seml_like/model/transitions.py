@@ -23,6 +23,9 @@ class Move(Enum):
 # How far each stream of an attempt's journal has been stored.
 OFFSETS = ("runner_offset", "script_offset")
 
+# A controller that is just restarting also refuses, so one refusal is not yet for good.
+MOST_REFUSALS = 3
+
 _ENDS = (State.COMPLETED, *UNSUCCESSFUL)
 _DEAD = (State.FAILED, State.KILLED)
 
@@ -41,7 +44,7 @@ TRANSITIONS: dict[Move, tuple[tuple[State, ...], tuple[State, ...]]] = {
 # What describes one run of the script, and must not be taken for the next run's.
 _ENDING_FIELDS = ("outcome", "stop_time", "fail_trace", "recheck_until")
 _RUN_FIELDS = (*_ENDING_FIELDS, "start_time", "heartbeat", "progress", "captured_out", "stats", "result")
-_LAUNCH_FIELDS = ("token", "folder", "execution", "seml.output_file")
+_LAUNCH_FIELDS = ("token", "folder", "still_queued", "execution", "seml.output_file")
 _WAITING_FIELDS = ("deferred", "refusal")
 _LINEAGE_FIELDS = ("command", "experiment", "host", "meta", "resources", "reschedule_config_update", "format")
 
@@ -134,6 +137,17 @@ def withdraw(document: Document, refusal: str | None = None, deferred: str | Non
     change.set |= {name: value for name, value in (("refusal", refusal), ("deferred", deferred)) if value}
     change.unset += _LAUNCH_FIELDS
     change.drop_last_attempt = True
+    return change
+
+
+def withdraw_unsent(document: Document) -> Change:
+    """The scheduler never had the job. If it gave an error that we could not read, that was a refusal after all."""
+    said = next((job["unsure"] for job in last_attempt(document)["jobs"] if job.get("unsure")), None)
+    if said is None:
+        return withdraw(document, deferred="unsent")
+    refusals = document.get("refusals", 0) + 1
+    change = withdraw(document, said, "refused" if refusals < MOST_REFUSALS else None)
+    change.set["refusals"] = refusals % MOST_REFUSALS
     return change
 
 

@@ -207,7 +207,7 @@ def requeue_outcome(log: Sighting | None, last_word: str | None, record: ExitRec
     """Why a run ended, given that the scheduler has queued its task again."""
     cause = log.cause if log and log.cause in _OFTEN_REQUEUED else None
     detail = f"{_DETAILS[cause]}, and the scheduler requeued it" if cause else "the scheduler requeued it"
-    if last_word == "rescheduled" and cause is None:
+    if last_word == "rescheduled" and cause is None and not (record and record.ended_by is not None):
         cause, detail = Cause.TIME_LIMIT, "it stopped before its time limit, to continue in a new attempt"
     record = record or ExitRecord()
     evidence = {"scheduler": log.state} if log else {}

@@ -21,8 +21,8 @@ from seml_like.operations.inquiry import Inquiry
 from seml_like.operations.seml_jobs import cancel_seml_runs
 from seml_like.schedulers.registry import get_scheduler
 from seml_like.store.connection import Collection
-from seml_like.store.experiments import both, insist, read_states, server_time
-from seml_like.store.flights import DEFERRED, IN_FLIGHT_QUERY, read_cohorts
+from seml_like.store.experiments import both, find_ids, insist, read_states, server_time
+from seml_like.store.flights import DEFERRED, IN_FLIGHT_QUERY, STILL_QUEUED, read_cohorts
 from seml_like.store.ingest import catch_up
 
 # The name of a scheduler, and one of its tasks.
@@ -60,7 +60,13 @@ def cancel(collection: Collection, settings: Settings, ids: Sequence[int], confi
     catch_up(collection, {found["folder"] for found in in_flight if "folder" in found})
     insist(collection, list(launches), interrupt)
     stopped = [found for found in read_states(collection, launches) if found["status"] == State.INTERRUPTED]
-    result = cancel_idle_tasks(collection, settings, stopped)
+    earlier = read_states(collection, find_ids(collection, both({"_id": {"$in": list(ids)}}, STILL_QUEUED)))
+    to_free = [*stopped, *earlier]
+    result = cancel_idle_tasks(collection, settings, to_free)
+    mark = {"$set": {"still_queued": True}} if result.problems else {"$unset": {"still_queued": ""}}
+    collection.update_many(
+        {"_id": {"$in": [found["_id"] for found in to_free]}, "status": State.INTERRUPTED.value}, mark
+    )
     result.ids = [found["_id"] for found in stopped]
     if by_seml := {found["_id"] for found in in_flight if "token" not in found}:
         interrupted, obstacles = cancel_seml_runs(collection, settings, by_seml, outcome)
@@ -144,7 +150,8 @@ def cancel_idle_tasks(collection: Collection, settings: Settings, documents: Seq
             get_scheduler(settings, name).cancel(targets)
         except SchedulerError as error:
             problems.append(str(error))
-    result.problems = [f"The experiments will stop, but their jobs may still be queued. {text}" for text in problems]
+    warning = "The experiments will stop, but their jobs may still be queued; `cancel` tries again."
+    result.problems = [f"{warning} {text}" for text in problems]
     return result
 
 

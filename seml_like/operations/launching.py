@@ -85,9 +85,10 @@ def ready_groups(
         groups = staged_groups(collection, both(selection, STAGED, {"$nor": [BY_SEML]}), limit)
     if groups:
         prepare_collection(collection)
+    starting = frozenset((collection.name, found.get("batch_id", 0)) for found in groups)
     for found in groups:
         group = Group(found["ids"], found["seml"], found["slurm"], (found.get("git") or {}).get("commit"))
-        if blocker := find_blocker(collection, group.seml.get("after")):
+        if blocker := find_blocker(collection, group.seml.get("after"), starting):
             defer(collection, group, [change_options(entry, changes) for entry in group.slurm], "dependency", site())
             started.deferred.setdefault(blocker.text, []).extend(group.ids)
         else:

@@ -5,18 +5,21 @@ from dataclasses import dataclass, field
 from seml_like.model.documents import LOCAL, Document
 from seml_like.model.errors import SchedulerError, SchedulerUnavailableError, SemlLikeError
 from seml_like.model.retry_policy import stop_avoiding
-from seml_like.model.transitions import Change, amend
+from seml_like.model.transitions import MOST_REFUSALS, Change, amend
 from seml_like.operations.home import Home
 from seml_like.operations.launching import Started
 from seml_like.operations.look import look
 from seml_like.operations.submit import submit
 from seml_like.store.connection import Collection
 from seml_like.store.experiments import apply, both
-from seml_like.store.failures import count_refusal, deferred_groups, forget_refusals, refused_while_avoiding
+from seml_like.store.failures import (
+    count_refusal,
+    deferred_groups,
+    forget_refusals,
+    refused_while_avoiding,
+    waiting_their_turn,
+)
 from seml_like.store.flights import DEFERRED
-
-# A controller that is just restarting also refuses, so one refusal is not yet for good.
-MOST_REFUSALS = 3
 
 
 @dataclass
@@ -44,8 +47,9 @@ def submit_deferred(collection: Collection, home: Home, selection: Document) -> 
         else:
             batches.setdefault(group["batch_id"], []).extend(group["ids"])
     try:
-        for ids in batches.values():
-            result.starts.append(_submit_batch(collection, home, ids))
+        for batch_id, ids in batches.items():
+            if due := sorted(set(ids) - waiting_their_turn(collection, batch_id)):
+                result.starts.append(_submit_batch(collection, home, due))
     except SchedulerError as error:
         result.problems.append(str(error))
         result.impossible = not isinstance(error, SchedulerUnavailableError)

@@ -11,7 +11,8 @@ from seml_like.model.options import change_options
 from seml_like.model.retry import Rule
 from seml_like.model.retry_policy import Decision, decide, rules_of
 from seml_like.model.settings import Options, Settings
-from seml_like.model.states import UNSUCCESSFUL, stored_names
+from seml_like.model.states import UNSUCCESSFUL, State, stored_names
+from seml_like.model.transitions import Change
 from seml_like.operations.adoption import adopt
 from seml_like.operations.home import Home
 from seml_like.operations.launching import Started
@@ -19,7 +20,7 @@ from seml_like.operations.look import look
 from seml_like.operations.restaging import Hold, Restaged, ran_locally, restage
 from seml_like.operations.submit import submit
 from seml_like.store.connection import Collection
-from seml_like.store.experiments import both, server_time
+from seml_like.store.experiments import apply_all, both, server_time
 from seml_like.store.failures import read_batch, read_failures
 
 _UNSUCCESSFUL: Document = {"status": {"$in": stored_names(*UNSUCCESSFUL)}}
@@ -58,7 +59,15 @@ def retry(
     result = Retried(restaged, [one for one in restaged.ids if one in local], warnings=warnings)
     if to_send := [one for one in restaged.ids if one not in local]:
         result.started = submit(collection, settings, {"_id": {"$in": to_send}})
+        refused = {one for ids in result.started.refused.values() for one in ids} if changes else set()
+        apply_all(collection, (_undo(one, requests[one["_id"]]) for one in documents if one["_id"] in refused))
     return result
+
+
+def _undo(document: Document, request: list[Document]) -> Change:
+    """A mistyped `--set` must not outlive its command."""
+    expect = {"_id": document["_id"], "status": State.STAGED.value, "slurm": request}
+    return Change(expect, {"slurm": [change_options(entry, {}) for entry in document["slurm"]]})
 
 
 def _restage_patiently(

@@ -76,13 +76,15 @@ class _Submission:
     def send_all(self) -> None:
         least_per_job = min(entry["experiments_per_job"] for entry in self.slurm)
         tasks = min(self.scheduler.array_limit(), max(1, _LARGEST_LAUNCH // least_per_job))
+        # Where arrays take turns, ever smaller ones would only slow the sweep down.
+        takes_turns = any(entry.get("max_simultaneous_jobs") for entry in self.slurm)
         remaining = self.group.ids
         while remaining:
             ids = remaining[: tasks * least_per_job]
             refusal = self._launch(ids)
             if refusal is None:
                 remaining = remaining[len(ids) :]
-            elif refusal.quota and len(ids) > least_per_job:
+            elif refusal.quota and len(ids) > least_per_job and not (takes_turns and self.previous_jobs):
                 tasks = -(-len(ids) // least_per_job) // 2  # the scheduler does not say how many would fit
             elif refusal.quota:
                 rest = replace(self.group, ids=remaining)
@@ -179,7 +181,7 @@ class _Submission:
                 record_job(self.collection, launch.ids, launch.name, index, refused=True)
                 self.started.warnings.append(f"Alternative {index + 1} of `slurm` was refused: {reply.message}")
             else:
-                record_job(self.collection, launch.ids, launch.name, index, unsure=True)
+                record_job(self.collection, launch.ids, launch.name, index, unsure=reply.message)
                 self.started.unsure.setdefault(reply.message, []).extend(launch.ids)
         if accepted:
             self.started.ids += launch.ids

@@ -1,6 +1,7 @@
 """Runs one claimed attempt, from the first line of its journal to its exit record."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -13,7 +14,7 @@ from seml_like.journal.claims import COMPLETED
 from seml_like.journal.folder import FORMAT, Journal, RunFolder, checkpoint_dir, read_tail, size_of
 from seml_like.journal.order import ScriptOrder
 from seml_like.journal.plan import Entry, Plan
-from seml_like.journal.stream import StreamWriter, is_disk_full, read_events
+from seml_like.journal.stream import StreamWriter, is_disk_full
 from seml_like.model.documents import Document
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.nesting import merge_dicts
@@ -29,6 +30,9 @@ from seml_like.runner.uplink import Uplink
 RESCHEDULED_EXIT_CODE = os.EX_TEMPFAIL
 # A scheduler signals a job's processes one by one, so the script can die before the runner hears of it.
 _SIGNAL_LAG_SECONDS = 1
+# An exception this close to the scheduler's signal may be its effect.
+_SIGNAL_MARGIN_SECONDS = 10
+_DEAD_WORKER = re.compile(r"(?i)killed|SIGKILL|-9\b|\b137\b|exited unexpectedly|terminated abruptly|oom|EOFError")
 _DISK_FULL_WORDS = ("No space left on device", "Disk quota exceeded")
 
 
@@ -43,6 +47,7 @@ class Host:
     launcher: list[str] = field(default_factory=list)
     # Whether the launcher's lines in the output tell of an out-of-memory kill in a cgroup that we do not see.
     reports_oom: Callable[[str], bool] = lambda output: False
+    shared: bool = False  # several scripts run side by side in the job
     echo: bool = False
     debugger: str | None = None
 
@@ -71,7 +76,7 @@ def run_attempt(work: Assignment, host: Host) -> ExitRecord:
         stream.sync()
         host.uplink.report(*key)
         record = _run_script(work, host, stream)
-        _hand_over(work, record)
+        record = _hand_over(work, record)
         stream.write_last("exit", script_bytes=work.journal.script_bytes(), **asdict(record))
     finally:
         stream.close()
@@ -115,7 +120,18 @@ def _run_script(work: Assignment, host: Host, stream: StreamWriter) -> ExitRecor
         stack=read_tail(work.journal.stack),
     )
     child.kill_leftovers()
+    if _had_failed_before(work.journal, supervisor):
+        return replace(record, ended_by=None, stack="")
     return record if record.exit_code == 0 else _diagnose(record, work, host, began, supervisor.disk_full)
+
+
+def _had_failed_before(journal: Journal, supervisor: Supervisor) -> bool:
+    """After an exception, a thread or another task can keep the process until a limit ends it."""
+    margin = {EndedBy.STALL: 0, EndedBy.SCHEDULER: _SIGNAL_MARGIN_SECONDS}
+    with suppress(OSError):
+        if supervisor.ended_by in margin and (failure := journal.last_word("failed")):
+            return bool(failure["time"] < supervisor.signalled_at - margin[supervisor.ended_by])
+    return False
 
 
 def _start_script(work: Assignment, host: Host) -> Child:
@@ -154,13 +170,14 @@ def _diagnose(record: ExitRecord, work: Assignment, host: Host, began: float, di
     if wrapped and record.exit_code and 128 < record.exit_code <= 128 + signal.SIGTERM:
         record = replace(record, exit_code=None, signal=record.exit_code - 128)
     # Outside a job the cgroup holds other programs too, so only a SIGKILL of the script itself counts.
-    suspect = record.signal == signal.SIGKILL or (host.scheduled and record.exit_code != RESCHEDULED_EXIT_CODE)
+    failed_in_job = host.scheduled and record.exit_code != RESCHEDULED_EXIT_CODE
+    # The victim may have been one of its workers. Among neighbours it takes the script's own word to say whose.
+    lost_worker = failed_in_job and (not host.shared or _DEAD_WORKER.search(record.output[-2000:]) is not None)
+    suspect = record.signal == signal.SIGKILL or lost_worker
     oom_killed = record.ended_by is None and suspect and host.ledger.take_kill(began)
     oom_killed = oom_killed or (record.ended_by is None and bool(host.launcher) and host.reports_oom(record.output))
     if record.ended_by is None and not oom_killed:
-        host.alarms.ending.wait(
-            _SIGNAL_LAG_SECONDS if host.scheduled and record.exit_code != RESCHEDULED_EXIT_CODE else 0
-        )
+        host.alarms.ending.wait(_SIGNAL_LAG_SECONDS if failed_in_job else 0)
         record = replace(record, ended_by=host.alarms.ended_by)
     if record.stack and work.output:
         with suppress(OSError), work.output.open("a") as file:
@@ -187,16 +204,17 @@ def _is_disk_full_now(journal: Journal) -> bool:
     return False
 
 
-def _hand_over(work: Assignment, record: ExitRecord) -> None:
+def _hand_over(work: Assignment, record: ExitRecord) -> ExitRecord:
     """Leaves what a requeued run of this task must know, for the journal may be gone by then."""
     experiment_id = work.entry.experiment_id
     try:
-        if record.exit_code == RESCHEDULED_EXIT_CODE:
-            for _, event in read_events(work.journal.script_stream):
-                if event["event"] == "rescheduled" and event["config_update"]:
-                    update = merge_dicts(carried_update(work.folder, experiment_id), event["config_update"])
-                    carry_update(work.folder, experiment_id, update)
+        if record.exit_code == RESCHEDULED_EXIT_CODE and (event := work.journal.last_word("rescheduled")):
+            record = replace(record, rescheduled=True)
+            if event["config_update"]:
+                update = merge_dicts(carried_update(work.folder, experiment_id), event["config_update"])
+                carry_update(work.folder, experiment_id, update)
         elif work.journal.has_result():
             work.folder.claims(experiment_id).take(work.generation + 1, COMPLETED)
     except OSError as error:
         print(f"seml-like: experiment {experiment_id}: {error}", file=sys.stderr)
+    return record

@@ -43,6 +43,7 @@ class Supervisor:
     echo_from: int | None  # the offset from which to copy the output file to the terminal
 
     ended_by: EndedBy | None = None
+    signalled_at: float = 0  # seconds since the epoch
     disk_full: bool = False
     _kill_at: float = float("inf")
     _idle_seconds: float = 0
@@ -99,7 +100,7 @@ class Supervisor:
         number, patience = _ENDINGS[reason]
         self._kill_at = min(self._kill_at, time.monotonic() + patience)
         if self.ended_by is None:
-            self.ended_by = reason
+            self.ended_by, self.signalled_at = reason, time.time()
             self.child.send(number, whole_group=reason is not EndedBy.STALL)
             self.child.send(signal.SIGCONT)
 

@@ -19,7 +19,7 @@ from seml_like.model.errors import SchedulerError, SemlLikeError
 from seml_like.model.options import has_several_tasks
 from seml_like.model.outcome import ExitRecord, describe_exit
 from seml_like.model.states import Cause
-from seml_like.runner.attempt import RESCHEDULED_EXIT_CODE, Assignment, Host, run_attempt
+from seml_like.runner.attempt import Assignment, Host, run_attempt
 from seml_like.runner.claiming import claim
 from seml_like.runner.job_script import EARLY_WARNING
 from seml_like.runner.memory import OomLedger, find_oom_counter
@@ -56,7 +56,7 @@ def run_task(folder: RunFolder, job_index: int) -> int:
                 _say(f"experiment {work.entry.experiment_id}: {status}; its output is in {work.output}")
             _cancel_twins(folder, plan, offsets, job_index, scheduler, task)
         _run_end_command(plan)
-        if alarms.ended_by is None and any(record.exit_code == RESCHEDULED_EXIT_CODE for record in records):
+        if alarms.ended_by is None and _leave_only_the_rescheduled(assignments, records):
             _requeue(assignments, plan, scheduler, task, alarms)
     return _exit_like(records)
 
@@ -119,7 +119,8 @@ def _host(plan: Plan, job_index: int, scheduler: Scheduler, alarms: Alarms, upli
         return said is not None and said.cause is Cause.OUT_OF_MEMORY
 
     launcher = scheduler.parallel_launcher() if has_several_tasks(plan.jobs[job_index]["options"]) else []
-    return Host(alarms, OomLedger(find_oom_counter()), uplink, True, launcher, reports_oom)
+    shared = plan.jobs[job_index]["per_job"] > 1
+    return Host(alarms, OomLedger(find_oom_counter()), uplink, True, launcher, reports_oom, shared)
 
 
 def _open_collection(plan: Plan) -> "Collection | None":
@@ -164,6 +165,21 @@ def _run_end_command(plan: Plan) -> None:
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             _say(f"END_COMMAND failed: {error}")
+
+
+def _leave_only_the_rescheduled(assignments: list[Assignment], records: list[ExitRecord]) -> bool:
+    """Whether any is to continue. If so, the others are barred from the next run: only a retry rule repeats them."""
+    runs = [
+        (work.folder.claims(work.entry.experiment_id), work.generation, record.rescheduled)
+        for work, record in zip(assignments, records, strict=True)
+    ]
+    if not any(rescheduled and not claims.is_superseded(generation) for claims, generation, rescheduled in runs):
+        return False
+    for claims, generation, rescheduled in runs:
+        if not rescheduled:
+            with suppress(OSError):
+                claims.take(generation + 1, REVOKED)  # one that has completed holds this link itself
+    return True
 
 
 def _requeue(assignments: list[Assignment], plan: Plan, scheduler: Scheduler, task: OwnTask, alarms: Alarms) -> None:

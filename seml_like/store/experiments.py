@@ -19,7 +19,7 @@ _PARTS_AT_ONCE = 4
 # What a transition needs to know. It leaves out the large fields and all attempts but the last.
 STATE_FIELDS: Document = {
     **dict.fromkeys(("status", "token", "lineage", "folder", "outcome", "stop_time", "recheck_until"), 1),
-    **dict.fromkeys(("progress", "reschedule_config_update"), 1),
+    **dict.fromkeys(("progress", "reschedule_config_update", "refusals"), 1),
     "attempts": {"$slice": -1},
 }
 

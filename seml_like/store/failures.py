@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from seml_like.model.documents import Document
 from seml_like.model.states import State, stored_names
 from seml_like.store.connection import Collection
-from seml_like.store.experiments import both
-from seml_like.store.flights import DEFERRED
+from seml_like.store.experiments import both, find_ids
+from seml_like.store.flights import DEFERRED, IN_FLIGHT_QUERY
 
 DEAD: Document = {"status": {"$in": stored_names(State.FAILED, State.KILLED)}}
 _STAGED: Document = {"status": State.STAGED.value}
@@ -45,6 +45,14 @@ def deferred_groups(collection: Collection, query: Document) -> list[Document]:
         {"$sort": {"first": 1}},
     ]
     return [found["_id"] | {"ids": found["ids"]} for found in collection.aggregate(pipeline, allowDiskUse=True)]
+
+
+def waiting_their_turn(collection: Collection, batch_id: int) -> set[int]:
+    """Those that a quota held back, and whose array would run beside one that has used up `max_simultaneous_jobs`."""
+    if collection.find_one({**IN_FLIGHT_QUERY, "batch_id": batch_id}, {"_id": 1}) is None:
+        return set()
+    limited = {**_STAGED, "batch_id": batch_id, "deferred": "quota", "slurm.max_simultaneous_jobs": {"$gt": 0}}
+    return set(find_ids(collection, limited))
 
 
 def refused_while_avoiding(collection: Collection, query: Document) -> list[Document]:

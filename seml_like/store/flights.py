@@ -14,6 +14,8 @@ from seml_like.store.experiments import write_in_parts
 IN_FLIGHT_QUERY: Document = {"status": {"$in": stored_names(*IN_FLIGHT)}}
 BY_SEML: Document = {"schema": {"$exists": False}}
 DEFERRED: Document = {"status": State.STAGED.value, "deferred": {"$exists": True}}
+# Cancelled while the scheduler could not be told.
+STILL_QUEUED: Document = {"status": State.INTERRUPTED.value, "still_queued": True}
 TO_RECHECK: Document = {"recheck_until": {"$exists": True}}
 
 _OF_A_LAUNCH = ("launch", "scheduler", "site", "owner", "folder", "submit_time", "jobs", "waits_for_worker")

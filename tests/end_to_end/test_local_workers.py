@@ -98,3 +98,11 @@ def test_a_run_is_stored_in_sacreds_shape_with_late_imports_frozen_and_data_in_r
     assert document["info"]["metrics"] == [{"name": "loss", "id": str(database["sweep.metrics"].find_one()["_id"])}]
     assert [name for name, _ in document["experiment"]["sources"]] == ["late.py", "train.py"]
     assert gridfs.GridFS(database).get(document["artifacts"][0]["file_id"]).read() == b"data"
+
+
+def test_a_filter_on_the_state_does_not_lose_what_it_launched(project):
+    project.add(1)
+
+    project.run("start", "--local", "-fd", '{"status": "STAGED"}')
+
+    assert project.counts() == {"COMPLETED": 1}

@@ -183,3 +183,16 @@ def test_a_full_disk_keeps_a_small_result_and_is_named_otherwise(project, small_
     document = project.document()
     assert document["status"] == state
     assert document.get("result") == "y" * size or "disk" in document["outcome"]["detail"]
+
+
+def test_jobs_that_cancel_could_not_reach_go_at_the_next_try(project, slurm, stand_ins):
+    project.add(2, partition="closed")
+    project.run("start")
+    stand_ins.reply("squeue", stderr="slurm_load_jobs error: Socket timed out", code=1)
+    project.run("cancel", "-y", check=1)
+    stand_ins.remove("squeue")
+
+    project.run("cancel", "-id", "1", "-y", "reset", "-id", "2", "-y")
+
+    assert slurm.run("squeue", "-a", "-h") == ""
+    assert "Nothing to cancel" in project.run("cancel").stderr

@@ -2,7 +2,7 @@
 
 import shlex
 
-from tests.unattended.tools import OVER_QUOTA, one_round
+from tests.unattended.tools import OVER_QUOTA, one_round, scancel
 
 
 def memory_in_slurm(project, slurm, *ids):
@@ -42,3 +42,13 @@ def test_those_that_slurm_refuses_are_not_kept(project, slurm):
     assert project.document()["slurm"] == before
     project.run("start", "--set", "hold=true", "no-requeue=false")
     assert slurm.run("squeue", "-h", "-o", "%r", "-j", project.task()).strip() == "JobHeldUser"
+
+
+def test_nor_are_those_of_a_refused_retry(project, slurm):
+    project.add(1, partition="closed")
+    project.run("start")
+    scancel(project, slurm, 1)
+
+    project.run("retry", "--set", "partition=none", check=1)
+
+    assert project.document()["slurm"][0]["sbatch_options"]["partition"] == "closed"

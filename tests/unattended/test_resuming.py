@@ -3,7 +3,8 @@
 import runpy
 import shutil
 
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, need
+from tests.support.project import wait_until_drained
 from tests.unattended.tools import add_trainers, causes, requests
 
 
@@ -36,6 +37,33 @@ def test_the_hook_hands_its_update_on_and_requeues_are_capped(project, slurm):
     assert project.document(1)["result"]["handed_over"] == 2
     assert [attempt["state"] for attempt in project.document(2)["attempts"]] == ["REQUEUED", "KILLED"]
     assert project.document(2)["outcome"]["cause"] == "time_limit"
+
+
+def test_only_a_script_that_asked_for_it_runs_again(project, slurm):
+    add_trainers(project, "raise go", "reschedule go", "exit-75 go", slurm={"experiments_per_job": 2})
+
+    project.run("start")
+    project.wait_for_counts(COMPLETED=1, FAILED=2)
+    wait_until_drained(slurm)
+
+    assert [len(project.runs(n)) for n in (1, 2, 3)] == [1, 2, 1]
+
+
+def test_an_exception_stays_the_cause_though_the_process_lingers(project):
+    add_trainers(project, "linger", seml={"stall_timeout": 8})
+
+    project.run("start", "--local")
+
+    assert (causes(project), "a thread goes on" in "".join(project.document()["fail_trace"])) == (["error"], True)
+
+
+def test_a_neighbours_lost_worker_is_not_the_cause_of_an_exception(project, slurm):
+    need(slurm.limits_memory, "memory limits need the memory controller of cgroup v1")
+    add_trainers(project, "hungry-worker", "gate-raise", slurm={"experiments_per_job": 2})
+
+    project.run("start")
+
+    project.wait_for_counts(COMPLETED=1, FAILED=1)
 
 
 def test_a_preempted_script_resumes_whether_slurm_or_the_rule_brings_it_back(project, slurm):

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from seml_like.operations.resubmit import MOST_REFUSALS
+from seml_like.model.transitions import MOST_REFUSALS
 from tests.support.project import Project
 from tests.support.waiting import wait_for
 from tests.unattended.tools import OVER_QUOTA, SECRET, chat_server, one_round, scancel, watching
@@ -39,11 +40,36 @@ def test_it_submits_what_a_quota_held_back_and_bounds_refusals(project, slurm, s
     assert "connect failure" in notes[1]
 
 
+def test_a_quota_does_not_lift_the_limit_on_simultaneous_jobs(project, slurm, stand_ins):
+    project.add(6, slurm={"max_simultaneous_jobs": 1}, partition="closed")
+    stand_ins.script("sbatch", f'((call == 2)) && real "$@" && exit; printf %s {shlex.quote(OVER_QUOTA)} >&2; exit 1')
+    project.run("start")
+    stand_ins.remove("sbatch")
+
+    assert (one_round(project).ended, project.counts()) == (False, {"PENDING": 3, "STAGED": 3})
+
+    project.run("cancel", "-id", "1-3", "-y")
+    one_round(project)
+    assert project.counts() == {"INTERRUPTED": 3, "PENDING": 3}
+
+
+def test_a_refusal_in_unknown_words_is_kept_and_bounded(project, slurm, stand_ins):
+    project.add(1)
+    stand_ins.reply("sbatch", stderr="sbatch: error: Your project has no core hours left\n", code=1)
+
+    project.run("start", "watch", "--interval", "0.2", check=1)
+
+    assert len(stand_ins.calls("sbatch")) == MOST_REFUSALS
+    assert "no core hours left" in project.status()["waiting"][0]["reason"]
+    assert "nothing to watch" in project.run("watch", "-b", "9", check=2).stderr
+
+
 def test_a_batch_starts_after_another_and_one_that_never_can_does_not_keep_it_waiting(project, slurm):
     sweeps = [project.write_sweep(1, name="1.yaml", partition="closed")] + [
         project.write_sweep([{"n": n}], seml={"after": {"batch": n - 1}}, name=f"{n}.yaml") for n in (2, 3)
     ]
-    project.run(*(word for sweep in sweeps for word in ("add", sweep)), "start")
+    said = project.run(*(word for sweep in sweeps for word in ("add", sweep)), "start").stderr
+    assert "waiting for batch 1 to complete" in said
     assert not one_round(project).ended
     scancel(project, slurm, 1)
 

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import sys
+import threading
 import time
 from pathlib import Path
 
@@ -49,7 +51,25 @@ def continue_after_warning():
     ex.reschedule()
 
 
+def raise_and_linger():
+    threading.Thread(target=hang_for_ever).start()
+    raise ValueError("and a thread goes on")
+
+
+def lose_a_worker_and_go_on():
+    if (worker := os.fork()) == 0:
+        bytearray(b"x") * 2**30
+        os._exit(0)
+    os.waitpid(worker, 0)
+    Path("gate").touch()
+
+
 ACTS = {
+    "linger": raise_and_linger,
+    "hungry-worker": lose_a_worker_and_go_on,
+    "gate-raise": lambda: wait_until(Path("gate").exists) or raise_with_markup(),
+    "exit-75": lambda: sys.exit(75),
+    "reschedule": ex.reschedule,
     "go": lambda: None,
     "gate": lambda: wait_until(Path("gate").exists),
     "hang": hang_for_ever,

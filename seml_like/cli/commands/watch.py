@@ -53,6 +53,8 @@ def run(args: Arguments, session: Session) -> int:
         if args["--json"]:
             print_json(_as_json(name, last))
         raise
+    if last.standing and not last.standing.states and (args["--sacred-id"] or args["--batch-id"]):
+        raise UsageError(f"No experiment in '{name}' matches, so there is nothing to watch. `status` shows the ids.")
     if args["--json"]:
         print_json(_as_json(name, last))
     else:

@@ -26,7 +26,7 @@ _IN_TRANSIT = re.compile(
 _QUOTA = re.compile(r"Submit\w*Limit|Submit\w*JobsPer|job queue full|temporarily un(able|available)|MaxJobCount")
 _POLICY = "accounting/QOS policy"
 _REFUSAL = re.compile(
-    r"invalid|unrecognized option|is ambiguous|requires an argument|doesn't allow an argument|mutually exclusive"
+    r"invalid|unrecognized|is ambiguous|requires an argument|doesn't allow an argument|mutually exclusive"
     r"|violates|not available|not permitted|denied|too long|exceed|requested|required|specification|unspecified error"
     r"|unable to open file|does not look like a batch script|connect failure|standby mode|getcwd failed|disabled"
     r"|dependency problem|configuration (file|source)|no partition specified|cli_filter",
