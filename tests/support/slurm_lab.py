@@ -144,6 +144,8 @@ class SlurmLab:
         common = ["--no-defaults", "--user=root", f"--datadir={self.folder}/sql", "--innodb-log-file-size=8M"]
         # With no grant tables the server needs none of the system tables that take seconds to install.
         (self.folder / "sql").mkdir()
+        # A server that starts deletes the temporary tables in its tmpdir, and crashes another whose they are.
+        common.append(f"--tmpdir={self.folder}")
         argv = [
             *(self._programs["mariadbd"], *common, f"--socket={self.folder}/sql.sock", "--skip-grant-tables"),
             *("--bind-address=127.0.0.1", f"--port={self._ports['sql']}", "--innodb-flush-log-at-trx-commit=0"),
