@@ -27,4 +27,5 @@ def test_peak_memory_adds_up_workers_and_counts_what_they_share_once(tmp_path):
         child.kill_leftovers()
         child.ended.wait(60)
 
-    assert 180 * MIB <= child.peak_memory_bytes < 240 * MIB
+    # The kernel's own peak can be higher, as it starts from the size of the process that forked.
+    assert 180 * MIB <= child.footprint.peak_bytes <= min(240 * MIB, child.peak_memory_bytes)
