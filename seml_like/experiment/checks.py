@@ -56,6 +56,8 @@ class Checker:
         without = self._evaluate(dict(leaf for leaf in dotted_items(given) if leaf[0] != path), named)
         if without is None or path in (prefix for leaf, _ in dotted_items(without) for prefix in iter_prefixes(leaf)):
             return
+        if any(_is_blank(value) and path.startswith(f"{leaf}.") for leaf, value in dotted_items(without)):
+            return
         known = (self._accepted | self._open) - _FROM_SACRED - {"self", "__doc__", *BOOKKEEPING} | {"seed"}
         raise ParameterError(
             f"{self._script} has no parameter '{path}'.{did_you_mean(path, sorted(known))} "
@@ -86,9 +88,13 @@ def _captured(experiment: Any) -> Iterator[str]:
 
 
 def _slips(word: str) -> set[str]:
-    """With one character left out, or two swapped. Digits tell real parameters apart, as in `beta` and `beta2`."""
-    cuts = [(word[:index], word[index:]) for index, letter in enumerate(word) if not letter.isdigit()]
-    return {slip for head, tail in cuts for slip in (head + tail[1:], head + tail[1:2] + tail[0] + tail[2:])} - {word}
+    """With one character left out, or two swapped.
+
+    Not where real parameters differ: in their first letter (`eps`, `reps`), a digit (`beta2`) or a plural (`betas`).
+    """
+    cuts = [(word[:index], word[index:]) for index in range(1, len(word)) if not word[index].isdigit()]
+    slips = {slip for head, tail in cuts for slip in (head + tail[1:], head + tail[1:2] + tail[0] + tail[2:])}
+    return slips - {word, word[0], word.removesuffix("s")}
 
 
 def _is_blank(default: Any) -> bool:

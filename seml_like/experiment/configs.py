@@ -70,6 +70,18 @@ def departures(computed: Config, stored: Config) -> Config:
     return updates
 
 
+def without_blanks_filled(updates: Config, computed: Config) -> Config:
+    """Drops text that has `None` where the run has an id. With a time stamp in it too, comparing cannot tell."""
+    kept = {}
+    for key, value in updates.items():
+        ours = computed.get(key)
+        if isinstance(value, dict) and isinstance(ours, dict):
+            kept[key] = without_blanks_filled(value, ours)
+        elif not (isinstance(value, str) and isinstance(ours, str) and value.count("None") > ours.count("None")):
+            kept[key] = value
+    return kept
+
+
 def _is_mapping(stored: Any) -> bool:
     return isinstance(stored, dict) and not any(key.startswith(TAG_PREFIX) for key in stored)
 

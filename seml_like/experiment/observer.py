@@ -114,6 +114,7 @@ def _with_recorded_config(order: ScriptOrder, experiment: Any, create: Callable[
             defaults.restore()
             with suppress(Exception):
                 departures = configs.departures(create(as_added, named).config, order.config)
+            departures = configs.without_blanks_filled(departures, run.config)
     defaults.restore()
     return create(merge_dicts(updates, departures), named)
 

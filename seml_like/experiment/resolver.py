@@ -83,7 +83,8 @@ def _replies(requests: IO[bytes], working_dir: str, executable: str) -> Iterator
                 configs.append(_finished(resolved, left_out))
             yield {"configs": configs}
     added = [source.filename for ingredient, _ in experiment.traverse_ingredients() for source in ingredient.sources]
-    yield {"sources": sorted({os.path.relpath(path, working_dir), *_sources([*used, *added], working_dir)})}
+    sources = sorted({os.path.relpath(path, working_dir), *_sources([*used, *added], working_dir)})
+    yield {"sources": sources, "import_roots": _import_roots(sources, working_dir)}
 
 
 def _batches(requests: IO[bytes]) -> Iterator[Any]:
@@ -146,6 +147,13 @@ def _sources(files: list[str], working_dir: str) -> Iterator[str]:
     for file in (*files, *(module.get("__file__") for module in modules)):
         if isinstance(file, str) and (path := project_path(file, working_dir)) and os.path.isfile(file):
             yield path
+
+
+def _import_roots(sources: list[str], working_dir: str) -> list[str]:
+    """The project's folders on the search path, and those from which an editable install has given a package."""
+    packages = {os.path.dirname(source) for source in sources if os.path.basename(source) == "__init__.py"}
+    parents = {os.path.dirname(package) for package in packages} - packages
+    return sorted(parents.union(filter(None, (project_path(entry, working_dir) for entry in map(str, sys.path)))))
 
 
 def _explained(problem: str, error: BaseException, working_dir: str) -> ConfigError:

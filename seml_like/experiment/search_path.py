@@ -2,9 +2,13 @@
 
 import os
 import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import machinery
 from importlib.machinery import FileFinder, ModuleSpec
+from importlib.util import spec_from_file_location
 from types import ModuleType
+from typing import Any
 
 OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _BOOT_FOLDER = os.path.join(OUR_FOLDER, "experiment", "boot")
@@ -14,6 +18,9 @@ _LOADERS = (
     (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
     (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
 )
+
+# From a path in the working copy to the same one among the frozen sources.
+Twins = Callable[[str], str | None]
 
 
 def set_search_path(source_dir: str, working_dir: str, script: str) -> None:
@@ -28,20 +35,40 @@ def set_search_path(source_dir: str, working_dir: str, script: str) -> None:
         entry for entry in inherited if entry not in first or os.pathsep not in entry
     )
     if source_dir != working_dir:
-        _redirect_later_entries(source_dir, working_dir)
+        twin_of = partial(_frozen_twin, source_dir, working_dir)
+        _redirect_later_entries(twin_of)
+        after = sys.meta_path.index(machinery.PathFinder) + 1
+        sys.meta_path.insert(after, _EditableInstalls(twin_of, sys.meta_path[after:]))
 
 
-def _redirect_later_entries(source_dir: str, working_dir: str) -> None:
+def _redirect_later_entries(twin_of: Twins) -> None:
     """A folder of the project that the script itself adds to `sys.path` is looked for among the frozen ones first."""
 
     def finder_for(entry: str) -> FileFinder:
-        path = None if _is_within(os.path.abspath(entry), source_dir) else project_path(entry, working_dir)
-        if path is None or not os.path.isdir(twin := os.path.normpath(os.path.join(source_dir, path))):
+        if (twin := twin_of(entry)) is None or not os.path.isdir(twin):
             raise ImportError(entry)  # leaves it to the next hook
         return _TwinFinder(entry, twin)
 
     sys.path_hooks.insert(0, finder_for)
     sys.path_importer_cache.clear()
+
+
+def _frozen_twin(source_dir: str, working_dir: str, live: str) -> str | None:
+    path = None if _is_within(os.path.abspath(live), source_dir) else project_path(live, working_dir)
+    return path and os.path.normpath(os.path.join(source_dir, path))
+
+
+class _EditableInstalls:
+    """Some are not on the search path, but have a finder of their own that leads to the working copy."""
+
+    def __init__(self, twin_of: Twins, finders: Sequence[Any]) -> None:
+        self._twin_of = twin_of
+        self._finders = [finder for finder in finders if hasattr(finder, "find_spec")]
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in self._finders)), None)
+        twin = spec and spec.has_location and spec.origin and self._twin_of(spec.origin)
+        return spec_from_file_location(name, twin) if twin and os.path.isfile(twin) else spec
 
 
 class _TwinFinder(FileFinder):

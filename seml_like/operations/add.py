@@ -88,7 +88,7 @@ def draft(path: str, settings: Settings, options: AddOptions, progress: Progress
         )
     except ConfigError as error:
         raise ConfigError(f"{sweep.where(getattr(error, 'parameter', None) or where)}: {error}") from error
-    snapshot = take_snapshot(seml, resolution.sources) if options.freeze else None
+    snapshot = take_snapshot(seml, resolution.sources, resolution.import_roots) if options.freeze else None
     seml |= snapshot.fields() if snapshot else {"use_uploaded_sources": False}
     shared = {"schema": SCHEMA, "seml": seml, "slurm": slurm, "git": git_state(seml["working_dir"])}
     return Draft(sweep, shared, resolution.configs, snapshot, options)

@@ -38,14 +38,14 @@ def code_version(source_files: list[list[object]]) -> str:
     return hashlib.sha256(listing.encode()).hexdigest()[:16]
 
 
-def take_snapshot(seml: Document, imported: Iterable[str]) -> Snapshot:
-    """`imported` names the files that loading the script used."""
+def take_snapshot(seml: Document, imported: Iterable[str], import_roots: list[str]) -> Snapshot:
+    """`imported` names the files that loading the script used, and `import_roots` the folders that it imports from."""
     root = Path(seml["working_dir"])
     names = {seml["executable"], *imported}
     if seml.get("stash_all_py_files"):
         names.update(_all_python_files(root))
     contents: dict[str, bytes] = {}
-    import_roots = [os.path.dirname(seml["executable"]), "", "src"]
+    import_roots = [os.path.dirname(seml["executable"]), *import_roots]
     while names:
         name = os.path.normpath(names.pop())
         if name not in contents:

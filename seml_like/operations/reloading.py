@@ -90,7 +90,7 @@ def _plan_group(plan: Reload, documents: list[Document], settings: Settings, che
     given = [decode(document.get("config_unresolved", document["config"])) for document in documents]
     resolution = resolve_configs(old | fresh, settings, given, check=check)
     if old.get("use_uploaded_sources") is not False or old.get("source_files"):
-        plan.snapshots.append(take_snapshot(old, resolution.sources))
+        plan.snapshots.append(take_snapshot(old, resolution.sources, resolution.import_roots))
         fresh |= plan.snapshots[-1].fields()
     git = git_state(old["working_dir"])
     shared = {f"seml.{name}": value for name, value in fresh.items()} | {"seml.cluster": settings.cluster, "git": git}

@@ -31,7 +31,9 @@ Progress = Callable[[int], None]
 @dataclass(frozen=True)
 class Resolution:
     configs: list[dict[str, Any]]  # storable, in the order given
-    sources: list[str]  # relative to the working directory
+    # Both are relative to the working directory.
+    sources: list[str]
+    import_roots: list[str]
 
 
 def resolve_configs(
@@ -97,7 +99,7 @@ class Resolver:
                 error.parameter = reply["parameter"]  # type: ignore[attr-defined]
                 raise error
             if "sources" in reply:
-                return Resolution(resolved, reply["sources"])
+                return Resolution(resolved, reply["sources"], reply["import_roots"])
             resolved += reply["configs"]
             if progress:
                 progress(len(resolved))

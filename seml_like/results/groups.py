@@ -1,6 +1,7 @@
 """Runs that differ only in their seed, and how far their mean can be trusted."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -39,10 +40,25 @@ def as_configs(runs: Sequence[Run], over: str) -> tuple[list[Run], list[str]]:
     followers: dict[int, frozenset[str]] = {}
     for alike in twins.values():
         if len(alike) > 1 and len({key_of(run.parameters, [over]) for run in alike}) == len(alike):
-            followers |= dict.fromkeys((run.id for run in alike), frozenset(varying_parameters(alike)) - {over})
+            followers |= dict.fromkeys((run.id for run in alike), _following(alike, over))
     elsewhere = frozenset[str]().union(*set(followers.values()))
     configs = [_without(run, followers[run.id] if run.id in followers else _unset(run, elsewhere)) for run in runs]
     return configs, [name for name in varying_parameters(configs) if name != over]
+
+
+def _following(twins: Sequence[Run], over: str) -> frozenset[str]:
+    """A default can change between two batches, so across them a value has to show that of `over` to count."""
+    batches = defaultdict(list)
+    for run in twins:
+        batches[run.batch].append(run)
+    names = {name for batch in batches.values() for name in varying_parameters(batch)}
+    names |= {name for name in set(varying_parameters(twins)) - names if all(_shows(run, name, over) for run in twins)}
+    return frozenset(names - {over})
+
+
+def _shows(run: Run, name: str, over: str) -> bool:
+    value, seed = (str(run.parameters.get(one)) for one in (name, over))
+    return re.search(rf"(?<![1-9]){re.escape(seed)}(?![0-9])", value) is not None
 
 
 def _unset(run: Run, names: frozenset[str]) -> frozenset[str]:

@@ -5,6 +5,7 @@ This runs in the user's interpreter, so it imports NumPy and pandas only if the 
 
 import datetime
 import json
+import re
 import sys
 import warnings
 from collections import deque
@@ -181,6 +182,8 @@ def _safe_key(key: Any) -> str:
 
 def _describe(value: Any) -> str | Tagged:
     try:
-        return _text(str.__str__(repr(value)))
+        text = str.__str__(repr(value))
     except Exception:
-        return object.__repr__(value)
+        text = object.__repr__(value)
+    # An address would make the same config, with a lambda in it say, a new one in every process.
+    return _text(re.sub(r" at 0x[0-9a-f]+(?=>)", "", text))

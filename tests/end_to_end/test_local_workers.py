@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import gridfs
 
+from tests.support.environments import make_environment
 from tests.support.project import COLLECTION, is_alive, wait_until_drained
 from tests.support.waiting import wait_for
 
@@ -98,6 +99,43 @@ def test_a_run_is_stored_in_sacreds_shape_with_late_imports_frozen_and_data_in_r
     assert document["info"]["metrics"] == [{"name": "loss", "id": str(database["sweep.metrics"].find_one()["_id"])}]
     assert [name for name, _ in document["experiment"]["sources"]] == ["late.py", "train.py"]
     assert gridfs.GridFS(database).get(document["artifacts"][0]["file_id"]).read() == b"data"
+
+
+EDITABLE_INSTALL = """
+import importlib.util, sys
+class Finder:
+    def find_spec(name, path, target=None):
+        return importlib.util.spec_from_file_location(name, {init!r}) if name == "tool" else None
+sys.meta_path.append(Finder)
+"""
+LATE_IMPORTS = """
+import sys, seml_like, tool
+sys.path.append("lib")
+ex = seml_like.Experiment()
+@ex.automain
+def main(n):
+    import late, tool.part
+    return [tool.VALUE, tool.part.VALUE, late.VALUE]
+"""
+
+
+def test_late_imports_from_added_folders_and_editable_installs_are_frozen(project, tmp_path):
+    def write_modules(value):
+        for name in ("libs/tool/__init__.py", "libs/tool/part.py", "lib/late.py"):
+            (project.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (project.folder / name).write_text(f"VALUE = {value!r}")
+
+    python = make_environment(tmp_path / "env")
+    finder = EDITABLE_INSTALL.format(init=str(project.folder / "libs/tool/__init__.py"))
+    (next(tmp_path.glob("env/lib/*/site-packages")) / "sitecustomize.py").write_text(finder)
+    (project.folder / "train.py").write_text(LATE_IMPORTS)
+    write_modules("frozen")
+    project.add(1, seml={"python": python})
+    write_modules("edited since")
+
+    project.run("start", "--local")
+
+    assert project.document()["result"] == ["frozen"] * 3
 
 
 def test_a_filter_on_the_state_does_not_lose_what_it_launched(project):

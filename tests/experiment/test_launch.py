@@ -223,6 +223,7 @@ def test_a_value_derived_from_the_id_is_right_in_the_run_and_an_edited_default_i
 
     assert project.start({"path": "None/None-2", "rate": 2}, given={}).result == ["runs/7-2", 2]
     assert project.start({"path": "None/None-2", "rate": 1}, given={}).result[1] == 1
+    assert project.start({"path": "None/None-yesterday", "rate": 2}, given={}).result == ["runs/7-2", 2]
 
 
 def test_a_fork_and_a_further_run_do_not_write_the_journal(project):

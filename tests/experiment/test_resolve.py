@@ -129,8 +129,18 @@ def test_a_malformed_named_config_key_is_refused(project):
 
 def test_a_dict_that_main_takes_may_get_new_keys_but_no_misspelt_ones(project):
     project.write(script(NEVER, "ex.add_config(model={'depth': 2, 'beta': 1, 'dim_x': 3})", "model"))
-    fine = [{"heads": 1}, {"beta2": 1}, {"dim_y": 1}, {"depths": [1], "depth": 1}]
+    fine = [{"heads": 1}, {"beta2": 1}, {"dim_y": 1}, {"betas": 1, "zeta": 1, "xdepth": 1}, {"dept": 1, "depth": 1}]
 
-    assert len(project.resolve(*({"model": keys} for keys in fine)).configs) == 4
+    assert len(project.resolve(*({"model": keys} for keys in fine)).configs) == 5
     for slip in ("dept", "dpeth", "deptth"):
         assert "Did you mean 'model.depth'?" in str(refusal(project, {"model": {slip: 3}}))
+
+
+def test_a_blank_default_is_open_though_its_scope_needs_a_parameter(project):
+    project.write(script(NEVER, "@ex.config\ndef config(dataset):\n    options = {}", "_config"))
+    assert project.resolve({"dataset": "a", "options": {"z": 1}}).configs[0]["options"] == {"z": 1}
+
+
+def test_a_lambda_resolves_the_same_in_every_process(project):
+    project.write(script(NEVER, "ex.add_config(schedule=lambda epoch: 1, marker=object())"))
+    assert project.resolve({}).configs == [{"schedule": "<function <lambda>>", "marker": "<object object>"}]

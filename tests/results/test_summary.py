@@ -63,6 +63,14 @@ def test_a_default_that_changed_between_two_seeds_does_not_follow_the_seed(datab
     assert list(summarize("runs", "result")["config.decay"]) == [5, 0]
 
 
+def test_nor_does_one_that_changed_between_batches_of_the_same_code(database):
+    widths = {1: 8, 2: 8, 3: 64, 4: 64}
+    store(
+        database.runs, [derived({"seed": seed}, width, batch_id=width, width=width) for seed, width in widths.items()]
+    )
+    assert summarize("runs", "result")[["mean", "count"]].to_numpy().tolist() == [[64, 2], [8, 2]]
+
+
 def test_seeds_that_were_added_one_batch_at_a_time_are_averaged(database):
     store(database.runs, [derived({"seed": seed}, seed, batch_id=seed, folder=f"out/{seed}") for seed in (1, 2, 3)])
     assert summarize("runs", "result")[["mean", "count"]].to_numpy().tolist() == [[2, 3]]
