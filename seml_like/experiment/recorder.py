@@ -176,6 +176,7 @@ class Recorder:
         if self._stream is not None:
             self.flush_progress()
             if self._dropped:
+                self._stream.free_reserve()
                 self._report_dropped()
             try:
                 self._stream.write_last(kind, **fields())

@@ -45,10 +45,13 @@ class StreamWriter:
 
     def write_last(self, kind: str, **fields: Any) -> None:
         """Writes an event that must not be lost, and waits until it is on disk."""
-        with suppress(OSError):
-            self._reserve.unlink()
+        self.free_reserve()
         self.write(kind, **fields)
         self.sync()
+
+    def free_reserve(self) -> None:
+        with suppress(OSError):
+            self._reserve.unlink()
 
     def sync(self) -> None:
         """Makes what was written durable, and visible to other hosts."""

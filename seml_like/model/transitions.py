@@ -142,7 +142,7 @@ def withdraw(document: Document, refusal: str | None = None, deferred: str | Non
 
 def withdraw_unsent(document: Document) -> Change:
     """The scheduler never had the job. If it gave an error that we could not read, that was a refusal after all."""
-    said = next((job["unsure"] for job in last_attempt(document)["jobs"] if job.get("unsure")), None)
+    said = next((job["error"] for job in last_attempt(document)["jobs"] if job.get("error")), None)
     if said is None:
         return withdraw(document, deferred="unsent")
     refusals = document.get("refusals", 0) + 1

@@ -3,6 +3,7 @@
 import signal
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import TypeGuard
 
 from seml_like.model.evidence import Answer, Phase, Sighting, Silence
 from seml_like.model.exits import CANCELLED_BY_USER, OUT_OF_MEMORY, SUCCESS
@@ -184,8 +185,10 @@ def _witnessed_death(evidence: Evidence, task: Testimony, witnesses: list[Sighti
     if evidence.started or failure.signal in (signal.SIGKILL, signal.SIGTERM):
         cause, detail = Cause.SIGNAL, f"the whole job ended at once ({status}), its runner too"
     else:
-        last_words = task.last_log_line or "it wrote no output"
-        cause, detail = Cause.LAUNCH_FAILURE, f"the job ended ({status}) before the experiment began: {last_words}"
+        cause, detail = (
+            Cause.LAUNCH_FAILURE,
+            f"the job ended ({status}) before the experiment began: {_last_words(task)}",
+        )
     return _ended(evidence, task, State.KILLED, cause, detail, witnesses, provisional=True)
 
 
@@ -198,9 +201,20 @@ def _unwitnessed(evidence: Evidence, task: Testimony, liveness: Liveness) -> Ver
         return Verdict(Finding.UNCONFIRMED)
     if not task.accepted:
         return Verdict(Finding.NEVER_SUBMITTED)
+    if not evidence.started and (ends := list(filter(_is_clean_exit, (task.queue, task.accounting)))):
+        detail = f"the job ended with exit code 0 before the experiment began: {_last_words(task)}"
+        return _ended(evidence, task, State.KILLED, Cause.LAUNCH_FAILURE, detail, ends, provisional=True)
     silence = human_duration(evidence.now - evidence.doubt_since)
     detail = f"gone from the queue and silent for {silence}, and no witness saw how it ended"
     return _ended(evidence, task, State.KILLED, Cause.LOST, detail, provisional=True)
+
+
+def _is_clean_exit(answer: Answer) -> TypeGuard[Sighting]:
+    return isinstance(answer, Sighting) and _is_end(answer) and answer.exit_code == 0
+
+
+def _last_words(task: Testimony) -> str:
+    return task.last_log_line or "it wrote no output; is output_dir full, or out of the node's reach?"
 
 
 def requeue_outcome(log: Sighting | None, last_word: str | None, record: ExitRecord | None) -> Outcome:

@@ -54,19 +54,20 @@ def cancel(collection: Collection, settings: Settings, ids: Sequence[int], confi
     def interrupt(document: Document) -> Change | None:
         ours = document["status"] in IN_FLIGHT and last_attempt(document)["launch"] == launches[document["_id"]]
         has_result = last_attempt(document).get("ending", {}).get("event") == "completed"
-        return transitions.end(document, SUCCESS if has_result else outcome, now) if ours else None
+        if not ours:
+            return None
+        change = transitions.end(document, SUCCESS if has_result else outcome, now)
+        change.set |= {} if has_result else {"still_queued": True}
+        return change
 
     # A run may have begun, or got further, between the first look and the revocation.
     catch_up(collection, {found["folder"] for found in in_flight if "folder" in found})
     insist(collection, list(launches), interrupt)
     stopped = [found for found in read_states(collection, launches) if found["status"] == State.INTERRUPTED]
-    earlier = read_states(collection, find_ids(collection, both({"_id": {"$in": list(ids)}}, STILL_QUEUED)))
-    to_free = [*stopped, *earlier]
-    result = cancel_idle_tasks(collection, settings, to_free)
-    mark = {"$set": {"still_queued": True}} if result.problems else {"$unset": {"still_queued": ""}}
-    collection.update_many(
-        {"_id": {"$in": [found["_id"] for found in to_free]}, "status": State.INTERRUPTED.value}, mark
-    )
+    to_free = find_ids(collection, both({"_id": {"$in": list(ids)}}, STILL_QUEUED))
+    result = cancel_idle_tasks(collection, settings, list(read_states(collection, to_free)))
+    if not result.problems:
+        collection.update_many({"_id": {"$in": to_free}}, {"$unset": {"still_queued": ""}})
     result.ids = [found["_id"] for found in stopped]
     if by_seml := {found["_id"] for found in in_flight if "token" not in found}:
         interrupted, obstacles = cancel_seml_runs(collection, settings, by_seml, outcome)
@@ -150,7 +151,8 @@ def cancel_idle_tasks(collection: Collection, settings: Settings, documents: Seq
             get_scheduler(settings, name).cancel(targets)
         except SchedulerError as error:
             problems.append(str(error))
-    warning = "The experiments will stop, but their jobs may still be queued; `cancel` tries again."
+    jobs = ", ".join(sorted({slot.job.id or slot.job.name for _, slot in idle}))
+    warning = f"The experiments will stop, but job {jobs} may still be queued. Until a reset, `cancel` tries again."
     result.problems = [f"{warning} {text}" for text in problems]
     return result
 

@@ -1,5 +1,6 @@
 """Submits what was held back: by a quota, for a dependency, for a retry, or because a command was killed."""
 
+import errno
 from dataclasses import dataclass, field
 
 from seml_like.model.documents import LOCAL, Document
@@ -21,13 +22,15 @@ from seml_like.store.failures import (
 )
 from seml_like.store.flights import DEFERRED
 
+_MAY_PASS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE)
+
 
 @dataclass
 class Resubmitted:
     starts: list[Started] = field(default_factory=list)
     unavoided: list[int] = field(default_factory=list)  # they may use every node again
     left: dict[int, str] = field(default_factory=dict)  # not ours to submit, and why
-    problems: list[str] = field(default_factory=list)  # with the scheduler
+    problems: list[str] = field(default_factory=list)  # with the scheduler or the file system
     impossible: bool = False  # there is no scheduler here that could take them
 
 
@@ -49,20 +52,23 @@ def submit_deferred(collection: Collection, home: Home, selection: Document) -> 
     try:
         for batch_id, ids in batches.items():
             if due := sorted(set(ids) - waiting_their_turn(collection, batch_id)):
-                result.starts.append(_submit_batch(collection, home, due))
+                result.starts.append(_submit_batch(collection, home, due, result.problems))
     except SchedulerError as error:
         result.problems.append(str(error))
         result.impossible = not isinstance(error, SchedulerUnavailableError)
     return result
 
 
-def _submit_batch(collection: Collection, home: Home, ids: list[int]) -> Started:
+def _submit_batch(collection: Collection, home: Home, ids: list[int], problems: list[str]) -> Started:
     """A batch whose project folder has gone must not keep the others back."""
     try:
         started = submit(collection, home.settings, both({"_id": {"$in": ids}}, DEFERRED))
     except SchedulerError:
         raise
     except SemlLikeError as error:
+        if isinstance(error.__cause__, OSError) and error.__cause__.errno in _MAY_PASS:
+            problems.append(str(error))
+            return Started()
         started = Started(refused={str(error): ids})
     for message, refused in started.refused.items():
         count_refusal(collection, refused, message, MOST_REFUSALS)

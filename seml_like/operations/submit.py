@@ -113,7 +113,7 @@ class _Submission:
         try:
             self._write_files(launch, replace(self.plan, jobs=jobs))
         except OSError as error:
-            withdraw(self.collection, launch, slurm=self.group.slurm)
+            withdraw(self.collection, launch, deferred="unsent")
             raise SemlLikeError(f"Cannot write the run folder ({error}). The experiments stay STAGED.") from error
         replies = [self._send(launch, index, job) for index, job in enumerate(jobs)]
         refusals = [reply for reply in replies if isinstance(reply, Refused)]
@@ -181,7 +181,8 @@ class _Submission:
                 record_job(self.collection, launch.ids, launch.name, index, refused=True)
                 self.started.warnings.append(f"Alternative {index + 1} of `slurm` was refused: {reply.message}")
             else:
-                record_job(self.collection, launch.ids, launch.name, index, unsure=reply.message)
+                error = reply.message if reply.answered else None
+                record_job(self.collection, launch.ids, launch.name, index, unsure=True, error=error)
                 self.started.unsure.setdefault(reply.message, []).extend(launch.ids)
         if accepted:
             self.started.ids += launch.ids

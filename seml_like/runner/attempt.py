@@ -32,7 +32,7 @@ RESCHEDULED_EXIT_CODE = os.EX_TEMPFAIL
 _SIGNAL_LAG_SECONDS = 1
 # An exception this close to the scheduler's signal may be its effect.
 _SIGNAL_MARGIN_SECONDS = 10
-_DEAD_WORKER = re.compile(r"(?i)killed|SIGKILL|-9\b|\b137\b|exited unexpectedly|terminated abruptly|oom|EOFError")
+_DEAD_WORKER = re.compile(r"(?i)\b(killed|SIGKILL|oom|137|workers?|child|subprocess|abruptly|EOFError)\b| -9\b")
 _DISK_FULL_WORDS = ("No space left on device", "Disk quota exceeded")
 
 
@@ -172,7 +172,9 @@ def _diagnose(record: ExitRecord, work: Assignment, host: Host, began: float, di
     # Outside a job the cgroup holds other programs too, so only a SIGKILL of the script itself counts.
     failed_in_job = host.scheduled and record.exit_code != RESCHEDULED_EXIT_CODE
     # The victim may have been one of its workers. Among neighbours it takes the script's own word to say whose.
-    lost_worker = failed_in_job and (not host.shared or _DEAD_WORKER.search(record.output[-2000:]) is not None)
+    last_lines = "\n".join(record.output.splitlines()[-3:])
+    last_words = (work.journal.last_word("failed") or {}).get("error", last_lines) if host.shared else ""
+    lost_worker = failed_in_job and (not host.shared or _DEAD_WORKER.search(last_words) is not None)
     suspect = record.signal == signal.SIGKILL or lost_worker
     oom_killed = record.ended_by is None and suspect and host.ledger.take_kill(began)
     oom_killed = oom_killed or (record.ended_by is None and bool(host.launcher) and host.reports_oom(record.output))
@@ -182,7 +184,6 @@ def _diagnose(record: ExitRecord, work: Assignment, host: Host, began: float, di
     if record.stack and work.output:
         with suppress(OSError), work.output.open("a") as file:
             file.write(record.stack)
-    last_lines = "".join(record.output.splitlines()[-3:])
     disk_full = record.exit_code is not None and (
         disk_was_full or any(words in last_lines for words in _DISK_FULL_WORDS) or _is_disk_full_now(work.journal)
     )

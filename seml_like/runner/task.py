@@ -46,7 +46,7 @@ def run_task(folder: RunFolder, job_index: int) -> int:
         alarms.warned = os.environ.pop(EARLY_WARNING, None) is not None
         assignments = _claim_all(folder, plan, offsets, job_index, scheduler, task)
         with Uplink(lambda: _open_collection(plan), plan.settings.liveness.heartbeat_seconds) as uplink:
-            host = _host(plan, job_index, scheduler, alarms, uplink)
+            host = _host(plan, job_index, scheduler, alarms, uplink, shared=len(assignments) > 1)
             with ThreadPoolExecutor(len(assignments) or 1) as pool:
                 running = [pool.submit(run_attempt, work, host) for work in assignments]
                 _cancel_twins(folder, plan, offsets, job_index, scheduler, task)
@@ -113,13 +113,12 @@ def _claim_all(
     return assignments
 
 
-def _host(plan: Plan, job_index: int, scheduler: Scheduler, alarms: Alarms, uplink: Uplink) -> Host:
+def _host(plan: Plan, job_index: int, scheduler: Scheduler, alarms: Alarms, uplink: Uplink, shared: bool) -> Host:
     def reports_oom(output: str) -> bool:
         said = scheduler.read_log(output)
         return said is not None and said.cause is Cause.OUT_OF_MEMORY
 
     launcher = scheduler.parallel_launcher() if has_several_tasks(plan.jobs[job_index]["options"]) else []
-    shared = plan.jobs[job_index]["per_job"] > 1
     return Host(alarms, OomLedger(find_oom_counter()), uplink, True, launcher, reports_oom, shared)
 
 

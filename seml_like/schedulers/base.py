@@ -46,6 +46,7 @@ class Unsure:
     """The scheduler may or may not have the job."""
 
     message: str
+    answered: bool = False  # with an error that we do not know, so it was a refusal if the job does not turn up
 
 
 @dataclass(frozen=True)

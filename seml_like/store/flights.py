@@ -14,7 +14,7 @@ from seml_like.store.experiments import write_in_parts
 IN_FLIGHT_QUERY: Document = {"status": {"$in": stored_names(*IN_FLIGHT)}}
 BY_SEML: Document = {"schema": {"$exists": False}}
 DEFERRED: Document = {"status": State.STAGED.value, "deferred": {"$exists": True}}
-# Cancelled while the scheduler could not be told.
+# Cancelled, and the scheduler has yet to be told.
 STILL_QUEUED: Document = {"status": State.INTERRUPTED.value, "still_queued": True}
 TO_RECHECK: Document = {"recheck_until": {"$exists": True}}
 

@@ -36,7 +36,10 @@ def store_points(collection: Collection, document: Document, points: Mapping[str
         if series and series[-1]["attempt"] > number:
             return None
         if series and series[-1]["attempt"] < number:
-            _drop_steps_from(metrics, series, points[name][0][1]["step"], number)
+            resumed = points[name][_replace_baseline(metrics, series, points[name][0][1], number) :]
+            if not resumed:
+                continue
+            _drop_steps_from(metrics, series, resumed[0], number)
             return None
         stored_up_to = series[-1]["offset"] if series else 0
         if new := [(offset, event) for offset, event in points[name] if offset > stored_up_to]:
@@ -79,8 +82,24 @@ def _all_hold(metrics: Collection, writes: list[Any]) -> bool:
     return result.matched_count + result.inserted_count == len(writes)
 
 
-def _drop_steps_from(metrics: Collection, series: list[Document], first_step: object, number: int) -> None:
+def _replace_baseline(metrics: Collection, series: list[Document], point: Document, number: int) -> int:
+    """1 if the point has taken the place of the series' first, else 0.
+
+    A script may log that step at every start, and then go on from its checkpoint. So it says nothing about the rest.
+    """
+    ends = [(series[0], 1), (series[-1], -1)]
+    found = (metrics.find_one(part["_id"], {"_id": 1, "part": 1, "steps": {"$slice": end}}) for part, end in ends)
+    first, last = ((part or {}).get("steps") for part in found)
+    if first != [point["step"]] or last == first:
+        return 0
+    replaced = {"values.0": point["value"], "timestamps.0": to_date(point["time"])}
+    metrics.update_one({"_id": series[0]["_id"], "attempt": {"$lt": number}}, {"$set": replaced})
+    return 1
+
+
+def _drop_steps_from(metrics: Collection, series: list[Document], first: tuple[int, Document], number: int) -> None:
     """A resumed attempt repeats the steps after its checkpoint. The last part goes last, as it marks the job done."""
+    offset, first_step = first[0], first[1]["step"]
     for part in series:
         earlier = {"_id": part["_id"], "attempt": {"$lt": number}}
         if (stored := metrics.find_one(earlier)) is None:
@@ -88,7 +107,7 @@ def _drop_steps_from(metrics: Collection, series: list[Document], first_step: ob
         kept = [index for index, step in enumerate(stored["steps"]) if not _is_repeated(step, first_step)]
         arrays = {name: [stored[name][index] for index in kept] for name in _ARRAYS}
         trimmed = arrays | {"count": len(kept), "bytes": len(bson.encode(arrays))}
-        taken_over = {"attempt": number, "offset": 0} | (trimmed if len(kept) < stored["count"] else {})
+        taken_over = {"attempt": number, "offset": offset - 1} | (trimmed if len(kept) < stored["count"] else {})
         metrics.update_one(earlier, {"$set": taken_over})
 
 

@@ -183,6 +183,7 @@ def test_a_full_disk_keeps_a_small_result_and_is_named_otherwise(project, small_
     document = project.document()
     assert document["status"] == state
     assert document.get("result") == "y" * size or "disk" in document["outcome"]["detail"]
+    assert any("events were lost" in note for note in document["attempts"][0]["notes"])
 
 
 def test_jobs_that_cancel_could_not_reach_go_at_the_next_try(project, slurm, stand_ins):

@@ -53,6 +53,7 @@ CASES = {
         Finding.UNCONFIRMED,
     ),
     "a clean exit whose record is late": (finding(ended(exit_code=0)), Finding.UNCONFIRMED),
+    "a clean exit before the claim": (finding(ended(exit_code=0), started=False, **LONG_AGO), Cause.LAUNCH_FAILURE),
     "a result but no exit record": (finding(ended(Cause.TIME_LIMIT), last_word="completed"), State.COMPLETED),
     "a failure before the claim": (finding(ended(), started=False), Cause.LAUNCH_FAILURE),
     "a failure with no record": (finding(ended()), Cause.SIGNAL),

@@ -60,6 +60,28 @@ def test_a_resumed_attempt_replaces_the_steps_that_it_repeats(collection, world)
     assert list(metrics["value"]) == [first.token] * 3 + [second.token] * 2
 
 
+@pytest.mark.parametrize("stored_between", [False, True])
+@pytest.mark.parametrize(("then", "kept"), [([3, 4], [1, 2]), ([1, 2], []), ([], [1, 2, 3, 4, 5])])
+def test_a_baseline_that_every_start_logs_wipes_nothing(collection, world, then, kept, stored_between):
+    first = world.runs[0]
+    for step in range(1, 6):
+        first.log(step)
+    catch_up(collection)
+    first.vanish()
+    world.begin(world.tasks[0], first_step=0)
+    second = world.runs[1]
+    if stored_between:
+        catch_up(collection)
+    for step in then:
+        second.log(step)
+    second.finish()
+
+    metrics = get_metrics("sweep")
+
+    assert list(metrics["step"]) == [0, *kept, *then]
+    assert list(metrics["value"]) == [second.token, *[first.token] * len(kept), *[second.token] * len(then)]
+
+
 def test_an_exit_record_waits_for_a_result_that_shows_late(collection, world):
     world.runs[0].finish()
     stream = world.runs[0].journal.script_stream

@@ -80,6 +80,7 @@ def test_only_known_notices_may_come_with_an_empty_queue(scheduler, stand_ins, s
         queue_row("1-2,4,8,16,32,...", "PENDING"),
         queue_row(0, "RUNNING", job=replace(JOB, owner="nobody-now")),
         "squeue: error: merged into stdout by a wrapper\n",
+        "Socket timed out on send/recv operation\n",
         queue_row(0, "FAILED") + queue_row(1, "RUNNING")[:9],
     ],
 )

@@ -1,5 +1,6 @@
 """`watch`: what it submits, when it ends, and how it bears outages."""
 
+import errno
 import json
 import os
 import pty
@@ -62,6 +63,25 @@ def test_a_refusal_in_unknown_words_is_kept_and_bounded(project, slurm, stand_in
     assert len(stand_ins.calls("sbatch")) == MOST_REFUSALS
     assert "no core hours left" in project.status()["waiting"][0]["reason"]
     assert "nothing to watch" in project.run("watch", "-b", "9", check=2).stderr
+
+
+def test_time_outs_and_a_full_disk_are_no_refusals(project, slurm, stand_ins, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    project.add(1, partition="closed")
+    stand_ins.reply("sbatch", stderr="sbatch: error: Batch job submission failed: Socket timed out\n", code=1)
+    project.run("start", check=1)
+    wait_for(lambda: one_round(project) and len(stand_ins.calls("sbatch")) > MOST_REFUSALS)
+    project.wait_for_counts(STAGED=1)
+    stand_ins.remove("sbatch")
+    with monkeypatch.context() as patch:
+        patch.setattr("seml_like.operations.submit.write_plan", no_room)
+        assert all("No space left" in one_round(project).trouble[0] for _ in range(MOST_REFUSALS))
+
+    one_round(project)
+
+    assert project.counts() == {"PENDING": 1}
 
 
 def test_a_batch_starts_after_another_and_one_that_never_can_does_not_keep_it_waiting(project, slurm):

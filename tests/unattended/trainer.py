@@ -67,7 +67,7 @@ def lose_a_worker_and_go_on():
 ACTS = {
     "linger": raise_and_linger,
     "hungry-worker": lose_a_worker_and_go_on,
-    "gate-raise": lambda: wait_until(Path("gate").exists) or raise_with_markup(),
+    "gate-raise": lambda: wait_until(Path("gate").exists) or int("no room at 1e-9"),
     "exit-75": lambda: sys.exit(75),
     "reschedule": ex.reschedule,
     "go": lambda: None,

@@ -35,7 +35,10 @@ _HARMLESS = re.compile(
     r"|specified more than once|setlocale",
     re.IGNORECASE,
 )
-_COMPLAINT = re.compile(r"\b(error|fatal):")
+# On stdout, where a wrapper may send them among its banners.
+_COMPLAINT = re.compile(
+    r"\b(error|fatal):|Socket timed out|Unable to contact|Connection refused|Zero Bytes were|Communication \w+ failure"
+)
 
 
 def split_rows(text: str, width: int) -> tuple[list[list[str]], str]:

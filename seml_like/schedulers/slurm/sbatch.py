@@ -82,7 +82,7 @@ def read_reply(finished: Finished) -> Accepted | Refused | Unsure:
     other_limit = re.search(r"(QOS|Assoc)(Max|Min|Grp)", finished.stderr)
     if _QUOTA.search(said) or (_POLICY in said and (_QUOTA.search(finished.stderr) or not other_limit)):
         return Refused(finished.problem(), quota=True)
-    return Refused(finished.problem()) if _REFUSAL.search(said) else Unsure(finished.problem())
+    return Refused(finished.problem()) if _REFUSAL.search(said) else Unsure(finished.problem(), answered=True)
 
 
 def _last_word(stderr: str) -> str:
