@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -32,7 +31,7 @@ def main(n):
 def container(project, bare_python, tmp_path):
     """An image file that holds one file of its own. This machine's Python is bound into it."""
     apptainer = need_program("apptainer")
-    wanted = ("/usr", "/bin", "/lib", "/lib64", sys.base_prefix, sysconfig.get_path("purelib"))
+    wanted = ("/usr", "/bin", "/lib", "/lib64", sys.base_prefix, sys.prefix)
     binds = [str(folder) for folder in (*wanted, Path(bare_python).parents[1]) if os.path.exists(folder)]
     root = tmp_path / "root"
     for folder in ("/dev", "/etc", "/proc", "/sys", "/tmp", "/var/tmp", *binds):

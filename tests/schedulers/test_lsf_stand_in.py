@@ -24,7 +24,8 @@ def test_suspended_unknown_and_zombie_jobs_are_live(on_lsf):
 
 def test_the_warning_reaches_only_the_job_script_and_the_run_limit_has_its_cause(on_lsf):
     on_lsf.lab.configure(minute=1.5)
-    body = "trap 'kill -0 $! && echo warned' USR1; sleep 300 & wait; wait"
+    # The child may get the limit's signal first, and the script must still be there for its own.
+    body = "trap 'kill -0 $! && echo warned' USR1; sleep 300 & wait; wait; exec sleep 300"
     job = on_lsf.submit(body, options={"time": "1:30"}, warn_seconds=30)
     witnesses = [on_lsf.ended(job), on_lsf.ended(job, witness="accounting"), on_lsf.scheduler.read_log(on_lsf.log(job))]
     assert [(witness.cause, witness.signal, witness.node) for witness in witnesses] == [

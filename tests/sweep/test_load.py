@@ -53,7 +53,7 @@ def test_overrides_are_read_in_both_forms():
     }  # fmt: skip
 
 
-@pytest.mark.parametrize("word", ["epochs", "=1", "{a=1}", "a=" + "[" * 5000], ids=range(4))
+@pytest.mark.parametrize("word", ["epochs", "=1", "{a=1}", "a=" + "[" * 5000 + "]" * 5000], ids=range(4))
 def test_a_faulty_override_is_refused(word):
     with pytest.raises(ConfigError, match="The override"):
         parse_overrides([word])
