@@ -43,14 +43,17 @@ def test_racing_readers_store_each_point_of_a_long_series_once(collection, world
     assert [part["count"] <= 100_000 for part in collection.database["sweep.metrics"].find()] == [True, True]
 
 
-def test_a_resumed_attempt_replaces_the_steps_that_it_repeats(collection, world):
-    first = world.runs[0]
+def kill_after_step_5_and_resume(collection, world, first_step):
     for step in range(1, 6):
-        first.log(step)
+        world.runs[0].log(step)
     catch_up(collection)
-    first.vanish()
-    world.begin(world.tasks[0], first_step=3)
-    second = world.runs[1]
+    world.runs[0].vanish()
+    world.begin(world.tasks[0], first_step=first_step)
+    return world.runs
+
+
+def test_a_resumed_attempt_replaces_the_steps_that_it_repeats(collection, world):
+    first, second = kill_after_step_5_and_resume(collection, world, first_step=3)
     second.log(4)
     second.finish()
 
@@ -63,13 +66,7 @@ def test_a_resumed_attempt_replaces_the_steps_that_it_repeats(collection, world)
 @pytest.mark.parametrize("stored_between", [False, True])
 @pytest.mark.parametrize(("then", "kept"), [([3, 4], [1, 2]), ([1, 2], []), ([], [1, 2, 3, 4, 5])])
 def test_a_baseline_that_every_start_logs_wipes_nothing(collection, world, then, kept, stored_between):
-    first = world.runs[0]
-    for step in range(1, 6):
-        first.log(step)
-    catch_up(collection)
-    first.vanish()
-    world.begin(world.tasks[0], first_step=0)
-    second = world.runs[1]
+    first, second = kill_after_step_5_and_resume(collection, world, first_step=0)
     if stored_between:
         catch_up(collection)
     for step in then:
