@@ -173,8 +173,7 @@ def _diagnose(record: ExitRecord, work: Assignment, host: Host, began: float, di
     failed_in_job = host.scheduled and record.exit_code != RESCHEDULED_EXIT_CODE
     # The victim may have been one of its workers. Among neighbours it takes the script's own word to say whose.
     last_lines = "\n".join(record.output.splitlines()[-3:])
-    last_words = (work.journal.last_word("failed") or {}).get("error", last_lines) if host.shared else ""
-    lost_worker = failed_in_job and (not host.shared or _DEAD_WORKER.search(last_words) is not None)
+    lost_worker = failed_in_job and (not host.shared or _tells_of_a_dead_worker(work.journal, last_lines))
     suspect = record.signal == signal.SIGKILL or lost_worker
     oom_killed = record.ended_by is None and suspect and host.ledger.take_kill(began)
     oom_killed = oom_killed or (record.ended_by is None and bool(host.launcher) and host.reports_oom(record.output))
@@ -188,6 +187,13 @@ def _diagnose(record: ExitRecord, work: Assignment, host: Host, began: float, di
         disk_was_full or any(words in last_lines for words in _DISK_FULL_WORDS) or _is_disk_full_now(work.journal)
     )
     return replace(record, oom_killed=oom_killed, disk_full=disk_full)
+
+
+def _tells_of_a_dead_worker(journal: Journal, last_lines: str) -> bool:
+    failure = None
+    with suppress(OSError):  # the exit record must be written all the same
+        failure = journal.last_word("failed")
+    return _DEAD_WORKER.search(failure["error"] if failure else last_lines) is not None
 
 
 def _is_disk_full_now(journal: Journal) -> bool:
