@@ -6,6 +6,7 @@ classes share their methods, and `__init__` is compiled when it is first used. T
 """
 
 import dataclasses
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 
@@ -22,11 +23,9 @@ class _InitOnFirstUse:
 
 def _add_shared_methods(kind: type, frozen: bool) -> None:
     fields = dataclasses.fields(kind)
-    compared = [field.name for field in fields if field.compare]
+    # `status` hashes a job for each task that it looks up, so this must not be a loop in Python.
+    values = attrgetter("__class__", *(field.name for field in fields if field.compare))
     shown = [field.name for field in fields if field.repr]
-
-    def values(self: object) -> tuple[object, ...]:
-        return tuple([getattr(self, name) for name in compared])
 
     def equals(self: object, other: object) -> Any:
         return values(self) == values(other) if type(self) is type(other) else NotImplemented
