@@ -13,10 +13,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from seml_like.api.collection import Collection
+    from seml_like.api.queries import get_artifact, get_attempts, get_metrics, get_results, summarize
     from seml_like.experiment.sacred.experiment import Experiment
     from seml_like.model.errors import ConfigError, SemlLikeError
-    from seml_like.results.queries import get_artifact, get_attempts, get_metrics, get_results
-    from seml_like.results.summary import summarize
     from seml_like.sweep.load import expand
 
 __version__ = "0.1.0"
@@ -40,11 +39,11 @@ _HOMES = {
     "Experiment": "experiment.sacred.experiment",
     "SemlLikeError": "model.errors",
     "expand": "sweep.load",
-    "get_artifact": "results.queries",
-    "get_attempts": "results.queries",
-    "get_metrics": "results.queries",
-    "get_results": "results.queries",
-    "summarize": "results.summary",
+    "get_artifact": "api.queries",
+    "get_attempts": "api.queries",
+    "get_metrics": "api.queries",
+    "get_results": "api.queries",
+    "summarize": "api.queries",
 }
 _ONLY_IN_SEML = ("config", "database", "evaluation", "get_collection", "utils")
 

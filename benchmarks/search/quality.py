@@ -25,7 +25,7 @@ from docopt import docopt
 from benchmarks.search.programs.hartmann import hartmann
 from benchmarks.search.site import private_site
 from seml_like import Collection
-from seml_like.model.search import Goal, Problem, Search, SearchRequest, Trial
+from seml_like.model.search import Goal, Search, SearchProblem, SearchRequest, Trial
 from seml_like.model.search_space import Dimension
 from seml_like.model.states import State
 from seml_like.model.trials import Run, Standing
@@ -35,7 +35,7 @@ SPACE = [Dimension(f"x{index}", "uniform", 0.0, 1.0) for index in range(6)]
 
 
 def ours(budget, parallel, seed, sampler="tpe"):
-    request = SearchRequest("", Problem(Goal("value", True), SPACE, [{}]), "", budget, parallel, sampler, seed)
+    request = SearchRequest("", SearchProblem(Goal("value", True), SPACE, [{}]), "", budget, parallel, sampler, seed)
     trials, runs, running, order = [], {}, [], Random(seed)
     while True:
         standing = Standing.of(Search(request, 1, "", datetime.min, 0, False, list(trials)), dict(runs))

@@ -14,6 +14,7 @@ from seml_like.model.errors import SchedulerUnavailableError, UsageError
 from seml_like.model.states import IN_FLIGHT
 from seml_like.operations.context import Context
 from seml_like.views.blocks import Line, message, warning
+from seml_like.views.problems import problem_text
 from seml_like.views.selection import nothing_matched
 
 if TYPE_CHECKING:
@@ -89,7 +90,11 @@ class InspectVerbs(StatusVerbs, PrintingVerbs):
         return Explained(
             experiments=explanations,
             _blocks=[report, *map(warning, seen.warnings)],
-            _json={"collection": self.name, "experiments": stories_json, "warnings": seen.warnings},
+            _json={
+                "collection": self.name,
+                "experiments": stories_json,
+                "warnings": list(map(problem_text, seen.warnings)),
+            },
         )
 
     def queue(
@@ -119,7 +124,7 @@ def queue_of(contexts: Sequence[Context], jobs: Sequence[str], all_users: bool, 
     answer = Queue(
         jobs=rows,
         _blocks=[job_table(listing.rows, by_id=bool(wanted)), *map(warning, listing.warnings)],
-        _json={"jobs": rows, "warnings": listing.warnings},
+        _json={"jobs": rows, "warnings": list(map(problem_text, listing.warnings))},
     )
     if listing.scheduler_failed:
         raise IncompleteError(answer, SchedulerUnavailableError.exit_code)

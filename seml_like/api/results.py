@@ -185,7 +185,8 @@ class ResultsVerbs(Verbs):
 
     @contextmanager
     def _reading(self, needs_pandas: bool = False) -> Iterator[MongoCollection]:
-        from seml_like.results.access import require_pandas, up_to_date
+        from seml_like.api.queries import up_to_date
+        from seml_like.results.frames import require_pandas
 
         if needs_pandas:
             require_pandas()

@@ -13,6 +13,7 @@ from seml_like.api.answers import Answer, Changed, IncompleteError
 from seml_like.api.base import Verbs
 from seml_like.api.filters import Filters, select
 from seml_like.model.errors import SemlLikeError, UsageError
+from seml_like.model.problems import Problem
 from seml_like.model.resources import read_changes
 from seml_like.model.selection import Selection
 from seml_like.model.states import UNSUCCESSFUL, State
@@ -120,7 +121,7 @@ class StageVerbs(Verbs):
             drafts = [make_draft(sweep, self._settings, options, report) for sweep in sweeps]
             with self._open(create=True, progress=report) as context:
                 batches = add(context, drafts, force=force, dry_run=dry_run, should_fill=should_fill)
-        return _added(self.name, batches, (notice for draft in drafts for notice in draft.notices), dry_run)
+        return _added(self.name, batches, (problem for draft in drafts for problem in draft.problems()), dry_run)
 
     def update(self, *, set: Mapping[str, Any], **filters: Unpack[Filters]) -> Updated:
         """Changes sbatch options of STAGED and PENDING experiments, such as `{"mem": "32G"}`; None leaves one out.
@@ -273,7 +274,7 @@ class StageVerbs(Verbs):
         )
 
 
-def _added(collection: str, batches: "Sequence[AddedSweep]", notices: Iterable[str], dry_run: bool) -> Added:
+def _added(collection: str, batches: "Sequence[AddedSweep]", problems: Iterable[Problem], dry_run: bool) -> Added:
     summary = [block for batch in batches for block in view.added_blocks(batch, collection, dry_run)]
     return Added(
         ids=[experiment_id for batch in batches for experiment_id in batch.ids],
@@ -282,7 +283,7 @@ def _added(collection: str, batches: "Sequence[AddedSweep]", notices: Iterable[s
         configs=[config for batch in batches for config in batch.configs],
         filled=[experiment_id for batch in batches for experiment_id in view.filled_ids(batch)],
         repeated=any(batch.is_repeat for batch in batches),
-        _blocks=[*map(warning, dict.fromkeys(notices)), *summary],
+        _blocks=[*map(warning, dict.fromkeys(problems)), *summary],
         _json=[view.added_json(batch, dry_run) for batch in batches],
     )
 

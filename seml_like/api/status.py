@@ -10,6 +10,7 @@ from seml_like.api.filters import Filters, select
 from seml_like.api.options import as_list
 from seml_like.model.states import State
 from seml_like.views.blocks import Block, Line, warning
+from seml_like.views.problems import problem_text
 from seml_like.views.selection import nothing_matched, where_hint
 
 if TYPE_CHECKING:
@@ -59,7 +60,11 @@ class StatusVerbs(Verbs):
             overview = read_overview(context, selection, seen)
             values = {name: values_by_state(context.collection, selection, name) for name in as_list(fields)}
             descriptions = sample_descriptions(context, overview)
-            json = {"collection": self.name, **overview_json(overview), "warnings": seen.warnings}
+            json = {
+                "collection": self.name,
+                **overview_json(overview),
+                "warnings": list(map(problem_text, seen.warnings)),
+            }
             changed = glance_at_code(context, (number for group in overview.states.values() for number in group.ids))
             json["changed_files"] = changed.files if changed else []
             json["watch_jobs"], watch_lines = [], list[Block]()

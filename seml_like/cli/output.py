@@ -8,7 +8,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from seml_like.model.errors import SemlLikeError, UsageError
-from seml_like.views.blocks import Block, Kind, Line, Table
+from seml_like.model.problems import Problem
+from seml_like.views.blocks import Block, Kind, Line, Table, warning
 from seml_like.views.render import line_text, rich_table, table_lines
 from seml_like.views.render import plain as plain
 
@@ -27,9 +28,8 @@ def say(message: str) -> None:
     print(plain(message), file=sys.stderr, flush=True)
 
 
-def warn(*messages: str) -> None:
-    for message in messages:
-        say(f"Warning: {message}")
+def warn(*problems: Problem) -> None:
+    print_blocks(map(warning, problems))
 
 
 def print_blocks(blocks: Iterable[Block], to_stderr: bool = False) -> None:

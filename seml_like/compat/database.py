@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from seml_like.api.queries import up_to_date
 from seml_like.experiment.attempt import Attempt
 from seml_like.model.documents import Document
-from seml_like.results.access import up_to_date
 from seml_like.settings.load import load_settings
 from seml_like.store.connection import connect as connection
 from seml_like.store.connection.lookup import read_seml_config

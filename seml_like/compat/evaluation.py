@@ -4,10 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from seml_like.api import queries
 from seml_like.model.documents import Document
-from seml_like.results import queries
-from seml_like.results.access import require_pandas
-from seml_like.results.frames import results_frame
+from seml_like.results.frames import require_pandas, results_frame
 from seml_like.values.decode import decode
 from seml_like.values.encode import encode
 from seml_like.values.tags import KEY_PREFIX

@@ -15,6 +15,7 @@ from seml_like.dashboard.source import TableQuery
 from seml_like.dashboard.table import Page
 from seml_like.dashboard.thinning import Points
 from seml_like.model.errors import SchedulerUnavailableError, SemlLikeError, UsageError
+from seml_like.model.problems import Problem
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.model.settings import Settings
 from seml_like.model.states import IN_FLIGHT, State
@@ -29,6 +30,7 @@ from seml_like.store.counts import count_by_state
 from seml_like.store.ingest.journals import ingest_journals
 from seml_like.store.reading import lenient
 from seml_like.store.searches import load_searches
+from seml_like.views.problems import problem_text
 
 T = TypeVar("T")
 
@@ -64,16 +66,16 @@ class DatabaseSource:
             looks = self._look_at_each(list(_each_that_exists(collections, self._context)))
         failed = [seen for seen in looks if seen.scheduler_failed]
         if failed:
-            raise SchedulerUnavailableError(" ".join(failed[0].warnings))
+            raise SchedulerUnavailableError(" ".join(map(problem_text, failed[0].warnings)))
 
     def read_journals(self, collections: Set[str]) -> None:
-        def ingest(collection: str) -> list[str]:
+        def ingest(collection: str) -> list[Problem]:
             with self._open(collection) as context:
                 unread = ingest_journals(context.collection)
             return unread.problems if unread.ids or unread.folders else []
 
         if problems := [problem for some in _each_that_exists(collections, ingest) for problem in some]:
-            raise SemlLikeError(problems[0])
+            raise SemlLikeError(problem_text(problems[0]))
 
     def forget(self, collection: str, ids: Iterable[int]) -> None:
         """Has the next answers show what was just done to these experiments."""

@@ -19,7 +19,7 @@ class Goal(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class SearchProblem:
     """What makes a search the same one when its file is added again."""
 
     goal: Goal
@@ -45,7 +45,7 @@ class SearchRequest:
     """One search, as a sweep file asks for it."""
 
     key: str  # a hash of `problem`, and once it is stored also of the command or function
-    problem: Problem
+    problem: SearchProblem
     label: str  # what sets it apart from the other searches of its file
     budget: int
     parallel: int

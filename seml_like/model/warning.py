@@ -3,6 +3,7 @@
 import re
 import signal
 
+from seml_like.model.problems import WarnedAtOnce
 from seml_like.model.resources import requested_seconds
 from seml_like.model.settings import Options
 from seml_like.util.quick import dataclass
@@ -35,13 +36,9 @@ def warning_lead(reschedule_timeout: int | None, options: Options) -> int | None
     return max(reschedule_timeout or 0, requested.lead_seconds if requested else 0) or None
 
 
-def lead_problem(reschedule_timeout: int | None, options: Options) -> str | None:
-    """What to tell the user if the warning would come as soon as the job starts."""
+def lead_problem(reschedule_timeout: int | None, options: Options, place: str) -> WarnedAtOnce | None:
+    """What is wrong if the warning would come as soon as the job starts."""
     lead, limit = warning_lead(reschedule_timeout, options), requested_seconds(options)
     if lead is None or limit is None or lead < limit:
         return None
-    name = "seml.reschedule_timeout" if lead == reschedule_timeout else "The lead of the sbatch option `signal`"
-    return (
-        f"{name} ({lead} s) is not below the time limit ({limit} s), so each job is warned as soon as it starts. "
-        "Shorten it, or ask for more time."
-    )
+    return WarnedAtOnce(place, lead, limit, by_sbatch_option=lead != reschedule_timeout)

@@ -1,11 +1,13 @@
-"""Results, metrics and attempts as DataFrames. The caller has checked that pandas is installed."""
+"""Results, metrics and attempts as DataFrames."""
 
 from collections.abc import Sequence
 from dataclasses import fields
+from importlib.util import find_spec
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from seml_like.model.documents import Document
+from seml_like.model.errors import SemlLikeError
 from seml_like.model.selection import Selection
 from seml_like.results.attempts import AttemptRow, load_attempts
 from seml_like.results.groups import DOUBTS
@@ -82,3 +84,11 @@ def attempts_frame(collection: MongoCollection, selection: Selection) -> "DataFr
 
     rows = list(map(vars, load_attempts(collection, selection)))
     return pd.DataFrame(rows, columns=[field.name for field in fields(AttemptRow)])
+
+
+def require_pandas() -> None:
+    if find_spec("pandas") is None:
+        raise SemlLikeError(
+            "A DataFrame needs pandas, which comes with seml-like's `notebook` extra. "
+            'Run `pip install ".[notebook]"` in the seml-like folder, or `pip install pandas`.'
+        )

@@ -3,41 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from seml_like.model.documents import Document
 from seml_like.model.errors import UsageError
 from seml_like.model.selection import Selection
-from seml_like.results.access import reading, require_pandas, selection_of
 from seml_like.results.goals import choose_goals, possible_metrics
 from seml_like.results.groups import FLAGS, as_configs, group_runs, parameters_shown, statistic_columns
-from seml_like.results.runs import SEED, as_names, find_parameter, find_repetitions, load_runs
+from seml_like.results.runs import as_names, find_parameter, find_repetitions, load_runs
 from seml_like.store.connection.connect import MongoCollection
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-
-def summarize(
-    collection: str,
-    metric: str | Sequence[str],
-    by: str | Sequence[str] | None = None,
-    over: str | Sequence[str] = "config.seed",
-    *,
-    filter_dict: Document | None = None,
-    minimize: bool = False,
-    tag: str | Sequence[str] | None = None,
-) -> "DataFrame":
-    """The metric's mean, std and count over `over`, for each combination of `by`, with the best mean first.
-
-    `by` defaults to the parameters that vary. `missing_seeds` lists the values of `over` that a group should have
-    and has no value for, and `mixed_code` says whether its runs used different versions of the code. `after_signal`
-    lists the runs that returned after the scheduler's signal, and so may have stopped early. `resumed_other_code`,
-    `outdated_parent` and `tags` are there if a row has any.
-    A list of metrics gives columns such as `result.loss.mean` for each.
-    """
-    require_pandas()
-    over = "seed" if over == SEED else over  # which covers the seed of a follower's parent too
-    with reading(collection) as experiments:
-        return summary_frame(experiments, selection_of(filter_dict, tag), metric, by, over, minimize)
 
 
 def summary_frame(

@@ -18,7 +18,6 @@ from seml_like.store.experiments import chunks, write_in_parts
 from seml_like.store.queries import as_filter, as_query
 from seml_like.store.repairs import repair_matching
 from seml_like.util.shapes import is_count
-from seml_like.util.text import experiments
 
 IN_FLIGHT_QUERY: Document = {"status": {"$in": stored_names(*IN_FLIGHT)}}
 BY_SEML: Document = as_filter(Change(WRITTEN_BY_SEML))
@@ -121,20 +120,6 @@ def _group_attempts(collection: MongoCollection, query: Document) -> list[Docume
         },
     ]
     return list(collection.aggregate(pipeline, allowDiskUse=True))
-
-
-def untraceable_warning(ids: Sequence[int]) -> str:
-    return (
-        f"The database no longer says which job has {experiments(ids)}, so the scheduler cannot be asked. "
-        "A result will still be stored; if none comes, use `cancel` or `reset`."
-    )
-
-
-def missing_journal_warning(experiment_id: int, folder: str) -> str:
-    return (
-        f"The journal of experiment {experiment_id} is missing from {folder}, so it keeps its state. "
-        "If the journal is gone for good, cancel or reset it."
-    )
 
 
 def record_job(collection: MongoCollection, ids: Sequence[int], launch: str, job_index: int, **facts: object) -> int:

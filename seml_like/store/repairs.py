@@ -1,20 +1,20 @@
 """Writes the repairs of a damaged document back, so that conditional writes and the server's counts work on it."""
 
 import time
+from collections.abc import Iterator
 
 from pymongo.errors import OperationFailure
 
 from seml_like.legacy.documents import is_by_seml
 from seml_like.model.documents import Document, to_date
+from seml_like.model.problems import Repaired
 from seml_like.model.repairs import CHECKED_FIELDS, repair
 from seml_like.model.selection import Selection
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.connection.outages import is_about_the_record, is_unauthorized
 from seml_like.store.queries import as_query
-from seml_like.util.text import listed
 
 _WARNING_SECONDS = 86400
-_MOST_NAMED = 5
 _MOST_SET_ASIDE = 50
 _LARGE_FIELDS = ("seml.source_files", "experiment.sources", "fail_trace", "attempts.source_files")
 _UNCHECKED_FIELDS = ("config", "config_unresolved", "result", "info", "meta", "captured_out", "artifacts", "resources")
@@ -66,15 +66,9 @@ def _write_back(collection: MongoCollection, experiment_id: int) -> None:
             raise
 
 
-def repair_warnings(collection: MongoCollection) -> list[str]:
-    """A warning for each document that was repaired within the last day."""
+def recently_repaired(collection: MongoCollection) -> Iterator[Repaired]:
+    """The documents that were repaired within the last day."""
     recent = {"repairs.time": {"$gt": to_date(time.time() - _WARNING_SECONDS)}}
-    warnings = []
     for stored in collection.find(recent, ["repairs.field"]):
         entries = stored["repairs"] if isinstance(stored["repairs"], list) else []
-        fields = list(dict.fromkeys(str(entry.get("field")) for entry in entries))
-        warnings.append(
-            f"The document of experiment {stored['_id']} was damaged, and has been repaired "
-            f"({listed(fields, _MOST_NAMED)}). Its field `repairs` has what was found."
-        )
-    return warnings
+        yield Repaired(stored["_id"], tuple(dict.fromkeys(str(entry.get("field")) for entry in entries)))

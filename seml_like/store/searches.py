@@ -11,7 +11,7 @@ from pymongo.errors import DuplicateKeyError
 
 from seml_like.model.documents import Document
 from seml_like.model.errors import DatabaseError
-from seml_like.model.search import Goal, Problem, Search, SearchRequest, Trial
+from seml_like.model.search import Goal, Search, SearchProblem, SearchRequest, Trial
 from seml_like.model.search_space import Dimension
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.store.connection.connect import MongoCollection
@@ -131,7 +131,7 @@ def _read(stored: Document) -> Search:
     goal = Goal(stored["metric"], stored["minimize"], tuple(stored["over"]))
     request = SearchRequest(
         key=stored["key"],
-        problem=Problem(goal, space, list(_from_text(stored["variants"]))),
+        problem=SearchProblem(goal, space, list(_from_text(stored["variants"]))),
         label=stored["label"],
         budget=stored["budget"],
         parallel=stored["parallel"],

@@ -11,7 +11,7 @@ from typing import Any
 from seml_like.model.documents import Document
 from seml_like.model.errors import did_you_mean
 from seml_like.model.hydra_groups import unmarked
-from seml_like.model.search import Goal, Problem, SearchRequest
+from seml_like.model.search import Goal, SearchProblem, SearchRequest
 from seml_like.model.search_space import Dimension
 from seml_like.sweep.building import Config, build_configs
 from seml_like.sweep.distributions import grid_length
@@ -66,7 +66,7 @@ def example_configs(requests: list[SearchRequest]) -> list[Config]:
     return configs
 
 
-def _problems(goal: Goal, plan: Plan, overrides: Mapping[str, Any], source: Source) -> Iterator[Problem]:
+def _problems(goal: Goal, plan: Plan, overrides: Mapping[str, Any], source: Source) -> Iterator[SearchProblem]:
     if not plan.count:
         return
     space = [_dimension(parameter, source) for parameter in plan.random if _is_searched(parameter, overrides, source)]
@@ -80,7 +80,7 @@ def _problems(goal: Goal, plan: Plan, overrides: Mapping[str, Any], source: Sour
         raise source.error("seml.search", f"This search can have {most:,} trials, which is the limit. Lower samples.")
     for start in range(0, len(configs), size):
         variants = _overridden(configs[start : start + size], overrides)
-        yield Problem(goal, sorted(space, key=lambda dimension: dimension.name), variants)
+        yield SearchProblem(goal, sorted(space, key=lambda dimension: dimension.name), variants)
 
 
 def _overridden(variants: list[Config], overrides: Mapping[str, Any]) -> list[Config]:
@@ -126,7 +126,7 @@ def _averaged_axes(goal: Goal, plan: Plan, source: Source) -> list[list[Paramete
     return [axis for axis in plan.axes if any(parameter.name in goal.over for parameter in axis)]
 
 
-def _key(problem: Problem) -> str:
+def _key(problem: SearchProblem) -> str:
     space = [[each.name, each.type, each.low, each.high, list(each.options)] for each in problem.space]
     variants = sorted(map(canonical_text, problem.variants))
     text = canonical_text({"goal": problem.goal, "space": space, "variants": variants})

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
+from seml_like.model.problems import Problem
 from seml_like.util.quick import dataclass
+from seml_like.views.problems import problem_text
 
 
 class Kind(Enum):
@@ -33,8 +35,8 @@ def message(text: str) -> Line:
     return Line(text, Kind.MESSAGE)
 
 
-def warning(text: str) -> Line:
-    return Line(text, Kind.WARNING)
+def warning(problem: Problem) -> Line:
+    return Line(problem_text(problem), Kind.WARNING)
 
 
 def error(text: str) -> Line:

@@ -9,6 +9,7 @@ from seml_like.operations.launch.dependencies import Blocker, Obstacle
 from seml_like.util.text import about, agreeing, counted, experiments, listed
 from seml_like.views.blocks import Block, error, message, warning
 from seml_like.views.changed_code import changed_code_text, inheriting_text
+from seml_like.views.problems import problem_text
 
 if TYPE_CHECKING:
     from seml_like.operations.control.tasks import FreedTasks
@@ -89,7 +90,9 @@ def start_warnings(started: "Started") -> list[str]:
     about_code = list(map(changed_code_text, started.changed_code))
     if started.inheriting:
         about_code.append(inheriting_text(started.inheriting))
-    return list(dict.fromkeys([*started.warnings, *about_code, *refused, *_still_queued(started.freed)]))
+    return list(
+        dict.fromkeys([*map(problem_text, started.warnings), *about_code, *refused, *_still_queued(started.freed)])
+    )
 
 
 def _submitted(started: "Started") -> str:

@@ -17,6 +17,7 @@ from seml_like.views.blocks import Block, Line, Table
 from seml_like.views.control import cancel_problems
 from seml_like.views.launch import NOT_RUNNABLE, start_warnings
 from seml_like.views.listings import experiment_table
+from seml_like.views.problems import problem_text
 from seml_like.views.retry import grouped, reason_text, retry_text
 from seml_like.views.status import overview_json, plain_reason, search_lines, waiting_lines, why_hint
 
@@ -101,7 +102,7 @@ def chat_line(collection: str, events: Sequence[Event]) -> str:
 def warnings_of(latest: Round) -> list[str]:
     report = latest.report
     of_submissions = (text for tried in report.events_of(submit.BatchTried) for text in start_warnings(tried.started))
-    return list(dict.fromkeys([*report.trouble, *report.warnings, *of_submissions]))
+    return list(dict.fromkeys([*report.trouble, *map(problem_text, report.warnings), *of_submissions]))
 
 
 def news_lines(latest: Round, last: Round | None) -> list[str]:

@@ -1,8 +1,8 @@
 import pytest
 
+from seml_like.api.queries import selection_of
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.model.errors import UsageError
-from seml_like.results.access import selection_of
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from seml_like.model.verdict.from_exit import outcome_of_exit
 from seml_like.model.verdict.from_ranks import failure_of_worker, join_ranks
 from seml_like.model.verdict.symptoms import cause_of_error
 from seml_like.model.warning import RequestedSignal, lead_problem, requested_signal
+from seml_like.views.problems import problem_text
 from tests.model.made_up import attempt
 
 LOST_PEER = "RuntimeError: Connection closed by peer [127.0.0.1]:4242"
@@ -100,8 +101,8 @@ def test_a_printed_error_counts_only_if_the_script_did_not_get_over_it(own, outp
 def test_the_signal_option_and_a_lead_that_leaves_no_time():
     assert requested_signal({"signal": "B:SIGUSR2@90"}) == RequestedSignal(signal.SIGUSR2, 90)
     assert requested_signal({"signal": 15}) == RequestedSignal(signal.SIGTERM, 60)
-    assert "reschedule_timeout" in lead_problem(300, {"time": "2"})
-    assert lead_problem(60, {"time": "2"}) is None
+    assert "reschedule_timeout" in problem_text(lead_problem(300, {"time": "2"}, "line 1"))
+    assert lead_problem(60, {"time": "2"}, "line 1") is None
 
 
 def test_a_newer_plan_is_refused_before_its_fields_are_read(tmp_path):

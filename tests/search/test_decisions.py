@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seml_like.model.early_stopping import EarlyStop, EarlyStopping, judge
-from seml_like.model.search import Goal, Problem, Search, SearchRequest, Trial
+from seml_like.model.search import Goal, Search, SearchProblem, SearchRequest, Trial
 from seml_like.model.search_space import Dimension
 from seml_like.model.states import Cause, State
 from seml_like.model.trials import Fate, Phase, Run, Standing, find
@@ -28,7 +28,9 @@ def completed(value):
 
 
 def search_of(space, points=(), budget=100, parallel=4, sampler="tpe", seed=1, variants=({},)):
-    request = SearchRequest("key", Problem(Goal("loss", True), space, variants), "", budget, parallel, sampler, seed)
+    request = SearchRequest(
+        "key", SearchProblem(Goal("loss", True), space, variants), "", budget, parallel, sampler, seed
+    )
     trials = [Trial(point, [number]) for number, point in enumerate(points)]
     return Search(request, 1, "g", datetime.min, 0, False, trials)
 

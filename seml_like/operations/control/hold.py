@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from seml_like.model.problems import Problem
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.model.states import State
 from seml_like.operations.context import Context
@@ -20,7 +21,7 @@ class Held:
     bystanders: list[int]  # not chosen, but in the same tasks
     missed: list[int]  # PENDING, but not seen waiting in a queue
     problems: list[str]  # in the scheduler's words
-    warnings: list[str]
+    warnings: list[Problem]
 
 
 def hold_or_release(context: Context, selection: Selection, action: Action) -> Held:

@@ -8,6 +8,7 @@ from seml_like.journal.claims import REVOKED
 from seml_like.model import transitions
 from seml_like.model.change import Change
 from seml_like.model.experiment import Definition, Starter
+from seml_like.model.problems import Problem
 from seml_like.model.request import Resources, stored_resources
 from seml_like.model.resources import with_options
 from seml_like.model.selection import Selection
@@ -46,7 +47,7 @@ class Updated:
     left: dict[int, Unchanged] = field(default_factory=dict)
     started: Started = field(default_factory=Started)  # with the new options
     restored: Started = field(default_factory=Started)  # those that were refused, with their earlier options
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
 
     @property
     def ids(self) -> list[int]:

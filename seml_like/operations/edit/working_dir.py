@@ -9,6 +9,7 @@ from pathlib import Path
 from seml_like.journal.folder import RunFolder
 from seml_like.model.change import Change
 from seml_like.model.errors import UsageError
+from seml_like.model.problems import Problem
 from seml_like.model.request import Program
 from seml_like.model.selection import Selection
 from seml_like.model.states import IN_FLIGHT
@@ -30,7 +31,7 @@ from seml_like.store.experiments import select_ids
 class Moved:
     ids: list[int]  # they have the new working directory
     in_flight: list[int]  # they keep the old one
-    warnings: list[str]
+    warnings: list[Problem]
 
 
 def move_project(context: Context, selection: Selection, folder: str) -> Moved:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from seml_like.legacy.jobs import SemlSlot
+from seml_like.model.problems import Problem
 from seml_like.model.replies import Answer, Silence, TaskReport
 from seml_like.model.selection import Selection
 from seml_like.operations.context import Context
@@ -34,7 +35,7 @@ class QueueRow:
 @dataclass(frozen=True)
 class QueueListing:
     rows: list[QueueRow]
-    warnings: list[str]
+    warnings: list[Problem]
     scheduler_failed: bool
 
 
@@ -47,7 +48,7 @@ def read_queue(
     """
     if not contexts:
         return QueueListing([], [], scheduler_failed=False)
-    warnings, shown = [], []
+    warnings, shown = list[Problem](), []
     for context in contexts:
         warnings += ingest_journals(context.collection).problems
         for task, ids in experiments_by_task(context, selection).items():
@@ -56,7 +57,7 @@ def read_queue(
                 shown.append((context.collection.name, task, ids))
     replies = SchedulerReplies(contexts[0])
     replies.ask_queue((task.scheduler, task.job) for _, task, _ in shown)
-    return QueueListing(_rows(shown, replies), warnings + replies.problems, replies.queue_failed)
+    return QueueListing(_rows(shown, replies), [*warnings, *replies.problems], replies.queue_failed)
 
 
 def _is_wanted(task: ArrayTask, wanted: Sequence[WantedJob]) -> bool:

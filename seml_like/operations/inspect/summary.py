@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from seml_like.model.problems import Problem
 from seml_like.model.selection import EVERYTHING
 from seml_like.model.settings import Settings
 from seml_like.operations.context import Context
@@ -17,7 +18,7 @@ class Summary:
     collection: str
     counts: dict[str, int]
     descriptions: list[object]
-    warnings: list[str]
+    warnings: list[Problem]
 
 
 def every_collection(settings: Settings) -> list[Context]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from seml_like.journal.folder import as_file_name, checkpoint_dir, experiment_folder, work_area
 from seml_like.journal.plan import Plan
 from seml_like.model.errors import SemlLikeError
+from seml_like.model.problems import Problem
 from seml_like.model.request import Program
 from seml_like.operations.context import Context
 from seml_like.operations.sources.checkout import check_out
@@ -18,7 +19,7 @@ def job_stem(collection_name: str, program: Program) -> str:
     return as_file_name(program.name or collection_name)
 
 
-def prepare(context: Context, program: Program, warnings: list[str]) -> tuple[Plan, dict[str, str]]:
+def prepare(context: Context, program: Program, warnings: list[Problem]) -> tuple[Plan, dict[str, str]]:
     """Puts the code on disk. Returns a plan with no arrays yet, and the environment to run in."""
     collection, settings = context.collection, context.settings
     python = "" if program.container else program.python or ""

@@ -11,7 +11,7 @@ from seml_like.model.selection import Selection
 from seml_like.model.states import State
 from seml_like.operations.context import Context
 from seml_like.operations.launch.start import submit
-from seml_like.operations.launch.started import Problem, Started
+from seml_like.operations.launch.started import SchedulerWords, Started
 from seml_like.operations.ownership import OtherOwner, Ownership
 from seml_like.operations.reconcile.look import look
 from seml_like.schedulers.local import is_any_worker
@@ -71,7 +71,7 @@ def _submit_batch(context: Context, ids: list[int], quotas: QuotaTracker, proble
         if isinstance(error.__cause__, OSError) and error.__cause__.errno in _MAY_PASS:
             problems.append(str(error))
             return Started()
-        started = Started(refused=[Problem(ids, str(error))])
+        started = Started(refused=[SchedulerWords(ids, str(error))])
     for refusal in started.refused:
         experiments = load_experiments(context.collection, refusal.ids)
         deferred = (experiment for experiment in experiments if experiment.deferral)

@@ -32,7 +32,7 @@ from seml_like.operations.launch.recording import (
     withdraw,
 )
 from seml_like.operations.launch.site_defaults import note_site_defaults, with_site_defaults
-from seml_like.operations.launch.started import Deferred, Problem, RefusedAlternative, Started, SubmittedArray
+from seml_like.operations.launch.started import Deferred, RefusedAlternative, SchedulerWords, Started, SubmittedArray
 from seml_like.runner.job_script import job_script
 from seml_like.schedulers.base import Accepted, ArrayRequest, Refused, Unsure
 from seml_like.schedulers.local import this_process
@@ -120,7 +120,7 @@ class _Submission:
                 tries_fewer = sizes.shrink(math.ceil(len(ids) / least_per_job))
                 self.quotas.note_refusal(self.resources, refusal.message, is_final=not tries_fewer)
             else:
-                self.started.refused.append(Problem(remaining, refusal.message))
+                self.started.refused.append(SchedulerWords(remaining, refusal.message))
                 return
 
     def _array_sizes(self, per_job: int) -> ArraySizes:
@@ -231,7 +231,7 @@ class _Submission:
                 error = reply.message if reply.answered else None
                 record_job(collection, ids, launch.name, index, unsure=True, error=error)
                 self.quotas.unanswered |= not reply.answered
-                self.started.unsure.append(Problem(ids, reply.message))
+                self.started.unsure.append(SchedulerWords(ids, reply.message))
         if accepted:
             self.started.ids.extend(ids)
         if len(accepted) > 1:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from seml_like.model.problems import Problem
 from seml_like.model.states import Deferral
 from seml_like.operations.launch.dependencies import Blocker
 
@@ -25,7 +26,7 @@ class Deferred(NamedTuple):
     refusal: str | None = None  # the scheduler's words about a quota
 
 
-class Problem(NamedTuple):
+class SchedulerWords(NamedTuple):
     ids: list[int]
     message: str  # the scheduler's words, or the text of an error
 
@@ -43,14 +44,14 @@ class Started:
     arrays: list[SubmittedArray] = field(default_factory=list)
     deferred: list[Deferred] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)  # followers of a parent that was stopped early
-    refused: list[Problem] = field(default_factory=list)
-    unsure: list[Problem] = field(default_factory=list)  # a later look adopts or withdraws them
+    refused: list[SchedulerWords] = field(default_factory=list)
+    unsure: list[SchedulerWords] = field(default_factory=list)  # a later look adopts or withdraws them
     damaged: list[int] = field(default_factory=list)  # they lack a script, config or resources
     refused_alternatives: list[RefusedAlternative] = field(default_factory=list)
     freed: "list[FreedTasks]" = field(default_factory=list)  # of those that were cancelled on their way
     changed_code: "list[ChangedCode]" = field(default_factory=list)  # the project's files are not the frozen ones
     inheriting: list[int] = field(default_factory=list)  # they will find a checkpoint of other code
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
@@ -78,5 +79,5 @@ class Started:
         return bool(self.refused or self.damaged) or (is_left_open and not watched)
 
 
-def _ids_of(parts: list[Deferred] | list[Problem]) -> list[int]:
+def _ids_of(parts: list[Deferred] | list[SchedulerWords]) -> list[int]:
     return sorted({experiment_id for part in parts for experiment_id in part.ids})

@@ -18,6 +18,7 @@ from seml_like.model.errors import SemlLikeError, UsageError
 from seml_like.model.experiment import Definition, Experiment
 from seml_like.model.launch import Array, Launch
 from seml_like.model.outcome import Outcome
+from seml_like.model.problems import Problem
 from seml_like.model.request import Program
 from seml_like.model.selection import Selection
 from seml_like.model.settings import Settings
@@ -72,7 +73,7 @@ class Worked:
     interrupted: bool = False
     unwritable: dict[str, str] = field(default_factory=dict)  # the error of each run folder that allowed no steal
     freed: list[FreedTasks] = field(default_factory=list)  # of the stolen ones
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import time
 
 from seml_like.model.errors import UsageError
 from seml_like.model.mirror import TOOLS
+from seml_like.model.problems import MirrorBehind
 from seml_like.model.selection import Selection
 from seml_like.model.settings import Settings
 from seml_like.operations.mirror.copying import Copied, Request
@@ -40,14 +41,10 @@ class Mirroring:
         self._collect(_LAST_WAIT_SECONDS)
 
     @property
-    def warnings(self) -> list[str]:
-        problems = {tool: copied.problem for tool, copied in self._latest.items() if copied.problem}
-        behind = [
-            f"The mirror to {TOOLS[tool].title} is behind: {problem.rstrip('.')}. `watch` or `mirror` catches up."
-            for tool, problem in problems.items()
-        ]
+    def warnings(self) -> list[MirrorBehind]:
+        failed = [MirrorBehind(TOOLS[tool].title, last.problem) for tool, last in self._latest.items() if last.problem]
         unfinished = self._workers if self._has_finished else ()
-        return behind + [f"The mirror to {TOOLS[tool].title} goes on in the background." for tool in unfinished]
+        return failed + [MirrorBehind(TOOLS[tool].title, None) for tool in unfinished]
 
     def _collect(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

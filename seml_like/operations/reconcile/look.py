@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from seml_like.legacy.jobs import SEML_SCHEDULER, SemlRun
 from seml_like.model.outcome import Outcome
+from seml_like.model.problems import JobUntraceable, JournalMissing, Problem
 from seml_like.model.replies import Answer, Silence
 from seml_like.model.selection import EVERYTHING
 from seml_like.model.states import IN_FLIGHT
@@ -18,11 +19,9 @@ from seml_like.store.launches import (
     LaunchGroup,
     load_launch_groups,
     load_provisional_groups,
-    missing_journal_warning,
     record_job,
-    untraceable_warning,
 )
-from seml_like.store.repairs import repair_warnings
+from seml_like.store.repairs import recently_repaired
 from seml_like.store.seml_runs import load_seml_runs
 
 
@@ -41,7 +40,7 @@ class Look:
     unconfirmed: list[int] = field(default_factory=list)  # missing from the queue, with no witness yet
     waiting: dict[Wait, list[int]] = field(default_factory=dict)  # in a scheduler's queue
     awaiting_worker: list[int] = field(default_factory=list)  # no local worker has taken them yet
-    warnings: list[str] = field(default_factory=list)  # from the store and the schedulers
+    warnings: list[Problem] = field(default_factory=list)
     scheduler_failed: bool = False
 
 
@@ -84,7 +83,7 @@ class _Looking:
         self._suspects: dict[int, LaunchGroup] = {}
         self._verdicts: dict[int, Verdict] = {}
         self._awaiting_worker: list[int] = []
-        self._warnings: list[str] = []
+        self._warnings: list[Problem] = []
 
     def store_journals(self) -> None:
         self._warnings += ingest_journals(self._context.collection).problems
@@ -112,7 +111,7 @@ class _Looking:
             from seml_like.operations.reconcile.seml_runs import judge_seml_runs
 
             self._verdicts |= judge_seml_runs(self._context, self._seml_runs, self._replies)
-        self._warnings += repair_warnings(self._context.collection) + self._replies.problems
+        self._warnings += [*recently_repaired(self._context.collection), *self._replies.problems]
         return self._summary()
 
     def _keep_traceable(self, groups: list[LaunchGroup]) -> list[LaunchGroup]:
@@ -122,7 +121,7 @@ class _Looking:
             if group.launch.waits_for_worker:
                 self._awaiting_worker += group.ids
             elif any(array.untraceable for array in group.launch.arrays):
-                self._warnings.append(untraceable_warning(group.ids))
+                self._warnings.append(JobUntraceable(tuple(group.ids)))
             else:
                 traceable.append(group)
         return traceable
@@ -166,7 +165,7 @@ class _Looking:
             readable = experiment.id not in unread.ids and attempt.launch.folder not in unread.folders
             if readable and is_journal_missing(experiment.id, attempt):
                 readable = False
-                self._warnings.append(missing_journal_warning(experiment.id, attempt.launch.folder))
+                self._warnings.append(JournalMissing(experiment.id, attempt.launch.folder))
             slots = attempt.launch.slots(attempt.position, attempt.job_index, group.jobs)
             evidence = reader.read(experiment, attempt, slots, readable)
             verdict = judge(evidence, context.settings.liveness)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from seml_like.model import transitions
 from seml_like.model.experiment import Experiment
+from seml_like.model.problems import Problem
 from seml_like.model.request import Resources
 from seml_like.model.resources import with_options
 from seml_like.model.retry.decisions import Delay, Reason
@@ -38,7 +39,7 @@ class Retried:
     restaged: Restaged
     unsent: list[int]  # staged for a local worker
     started: Started
-    warnings: list[str]
+    warnings: list[Problem]
 
     @property
     def not_retried(self) -> dict[int, Delay | WhyNot]:

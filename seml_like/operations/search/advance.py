@@ -14,6 +14,7 @@ from seml_like.model.batch import Batch, NewExperiment
 from seml_like.model.documents import Document, to_date
 from seml_like.model.errors import ConfigError, SemlLikeError
 from seml_like.model.experiment import Starter
+from seml_like.model.problems import Problem, SearchFilteredOut, SearchStuck
 from seml_like.model.search import Search, Trial
 from seml_like.model.search_space import Point
 from seml_like.model.selection import Selection, as_ranges
@@ -42,7 +43,7 @@ _LONGEST_REFUSAL = 200
 class Advanced:
     ids: list[int] = field(default_factory=list)  # the experiments that are ready to start
     has_run: bool = False  # some search had a free slot, whoever filled it
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
 
 
 def advance_searches(context: Context, selection: Selection, ownership: Ownership | None) -> Advanced:
@@ -66,7 +67,7 @@ def advance_searches(context: Context, selection: Selection, ownership: Ownershi
             advanced.ids += fill_slots(context, batch, standings, starter)
             advanced.has_run = True
         except ConfigError as error:
-            advanced.problems.append(f"The search of batch {batch_id} cannot go on: {error}")
+            advanced.problems.append(SearchStuck(batch_id, str(error)))
     return advanced
 
 
@@ -74,15 +75,12 @@ def _may_go_on(search: Search) -> bool:
     return not search.is_cancelled and (search.handed_out < search.request.budget or bool(_unstaged(search)))
 
 
-def _left_out(context: Context, selection: Selection) -> list[str]:
+def _left_out(context: Context, selection: Selection) -> list[Problem]:
     """A warning for each batch of which the selection has trials, but not the search."""
     chosen = set(select_ids(context.collection, selection))
     searches = filter(_may_go_on, load_searches(context.collection))
     batches = {each.batch_id for each in searches if any(chosen.intersection(trial.ids) for trial in each.trials)}
-    return [
-        f"With this filter, the search of batch {batch_id} gets no new trials. Select its whole batch instead."
-        for batch_id in sorted(batches)
-    ]
+    return list(map(SearchFilteredOut, sorted(batches)))
 
 
 def _as_started(context: Context, batch_id: int, search: Search) -> Batch:

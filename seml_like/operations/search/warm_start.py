@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from seml_like.model.documents import Document
-from seml_like.model.search import Problem, Search, Trial
+from seml_like.model.search import Search, SearchProblem, Trial
 from seml_like.model.search_space import Dimension, Point
 from seml_like.sweep.identity import canonical_text
 from seml_like.util.nesting import copied, place
@@ -53,7 +53,7 @@ def _text_without(config: Document, names: Iterable[str]) -> str:
     return canonical_text(blanked)
 
 
-def _point_of(config: Document, problem: Problem) -> Point | None:
+def _point_of(config: Document, problem: SearchProblem) -> Point | None:
     numbers = []
     for dimension in problem.space:
         value: Any = config

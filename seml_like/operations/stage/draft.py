@@ -8,6 +8,7 @@ from typing import Any
 from seml_like.model.batch import Batch, GitState
 from seml_like.model.documents import Document
 from seml_like.model.errors import ConfigError
+from seml_like.model.problems import Problem, SecretInConfig, SecretInFile
 from seml_like.model.request import Program, Resources
 from seml_like.model.resources import alternative_from
 from seml_like.model.settings import Settings
@@ -45,22 +46,14 @@ class Draft:
         checks, fills, key = self.options.check, self.options.resolve_description, self.options.key
         return Batch(batch_id, self.program, self.resources, self.git, checks, fills, key)
 
-    @property
-    def notices(self) -> list[str]:
-        """What is doubtful in the sweep, each with its place."""
-        problems = (lead_problem(self.program.reschedule_timeout, entry.options) for entry in self.resources)
-        about_time = [f"{self.sweep.where('slurm')}: {problem}" for problem in problems if problem]
-        return [*self.sweep.notices, *about_time, *self._about_secrets()]
-
-    def _about_secrets(self) -> Iterator[str]:
-        remedy = "Have the program read it from the environment"
-        for name in dict.fromkeys(name for config in self.sweep.configs[:1] for name, _ in secrets_in(config)):
-            yield f"{self.sweep.where(name)}: {name} looks like a secret, and a sweep's values are stored. {remedy}."
-        for name in self.snapshot.withheld if self.snapshot else ():
-            yield (
-                f"{name} seems to hold a secret, so it is not frozen: runs read it as it is then. "
-                f"{remedy} (in Hydra, ${{oc.env:NAME}}), or name the file in seml.freeze to store it all the same."
-            )
+    def problems(self) -> Iterator[Problem]:
+        """What is doubtful in the sweep."""
+        sweep, timeout = self.sweep, self.program.reschedule_timeout
+        yield from sweep.notices
+        yield from filter(None, (lead_problem(timeout, each.options, sweep.where("slurm")) for each in self.resources))
+        for config in sweep.configs[:1]:
+            yield from (SecretInConfig(sweep.where(name), name) for name, _ in secrets_in(config))
+        yield from map(SecretInFile, self.snapshot.withheld if self.snapshot else ())
 
 
 def make_draft(given: GivenSweep, settings: Settings, options: DraftOptions, progress: Progress) -> Draft:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from seml_like.model.problems import EnvironmentUnreadable, Problem
 from seml_like.model.request import Program
 from seml_like.model.settings import Settings
 from seml_like.util.files import write_private
@@ -42,14 +43,14 @@ def for_a_node(environment: Mapping[str, str], settings: Settings) -> dict[str, 
     return {**portable, **settings.environment}
 
 
-def replay_environment(program: Program, cluster: str | None, warnings: list[str]) -> dict[str, str]:
+def replay_environment(program: Program, cluster: str | None, warnings: list[Problem]) -> dict[str, str]:
     """The variables of `add`, laid over the present ones. On another cluster they would mislead, and lie under."""
     saved = {name: value for name, value in program.seml_variables.items() if not _PASSING.fullmatch(name)}
     if path := program.environment_file:
         try:
             saved = json.loads(Path(path).read_text())["variables"]
         except OSError as error:
-            warnings.append(f"The environment of `add` cannot be read ({path}: {error.strerror}); using this shell's.")
+            warnings.append(EnvironmentUnreadable(path, error.strerror))
     # seml noted no cluster, and saved no file.
     is_same_cluster = program.cluster == cluster or program.environment_file is None
     return {**os.environ, **saved} if is_same_cluster else {**saved, **os.environ}

@@ -16,6 +16,7 @@ from seml_like.journal.order import ScriptOrder
 from seml_like.journal.plan import Plan
 from seml_like.model.errors import UsageError
 from seml_like.model.experiment import Definition
+from seml_like.model.problems import Problem
 from seml_like.model.resources import on_this_cluster, with_options
 from seml_like.model.selection import Selection
 from seml_like.model.settings import Options, Settings
@@ -45,7 +46,7 @@ class DebugRun:
     definition: Definition
     plan: Plan
     environment: Mapping[str, str] = field(repr=False)
-    warnings: Sequence[str]
+    warnings: Sequence[Problem]
 
 
 def prepare_debug_run(context: Context, selection: Selection, options: DebugOptions) -> DebugRun | None:
@@ -58,7 +59,7 @@ def prepare_debug_run(context: Context, selection: Selection, options: DebugOpti
     definition = next(load_as_upgraded(context.collection, ids), None)
     if definition is None or definition.program is None:
         return None
-    warnings: list[str] = []
+    warnings: list[Problem] = []
     plan, environment = prepare(context, definition.program, warnings)
     return DebugRun(definition, plan, environment, warnings)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
+from seml_like.model.problems import Problem
 from seml_like.model.retry.failure import Failure
 from seml_like.model.selection import Selection
 from seml_like.operations.context import Context
@@ -59,7 +60,7 @@ class Report:
     events: Sequence[Event] = ()
     work_is_due: bool = False  # `watch` must go on, even if nothing is in flight
     trouble: Sequence[str] = ()  # an outage: `watch` backs off, and gives up if it is told to
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Problem] = ()
     lacks_scheduler: bool = False  # there is none here that could take what waits
 
     def __add__(self, later: "Report") -> "Report":
@@ -68,7 +69,7 @@ class Report:
             events=[*self.events, *later.events],
             work_is_due=self.work_is_due or later.work_is_due,
             trouble=trouble,
-            warnings=[text for text in dict.fromkeys([*self.warnings, *later.warnings]) if text not in trouble],
+            warnings=[each for each in dict.fromkeys([*self.warnings, *later.warnings]) if each not in trouble],
             lacks_scheduler=self.lacks_scheduler or later.lacks_scheduler,
         )
 

@@ -8,17 +8,22 @@ from pathlib import Path
 from pymongo.errors import OperationFailure
 
 from seml_like.journal.folder import RunFolder
+from seml_like.model.problems import (
+    FolderOutOfSight,
+    FolderUnreadable,
+    JournalFlawed,
+    JournalNotStored,
+    NoMajority,
+    Problem,
+)
 from seml_like.model.selection import Selection
 from seml_like.model.states import IN_FLIGHT
 from seml_like.store.connection.client import describe_error
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.connection.outages import is_about_the_record, is_unauthorized, lacks_majority
 from seml_like.store.experiments import load_experiments, select_ids
-from seml_like.store.repairs import repair_warnings
+from seml_like.store.repairs import recently_repaired
 from seml_like.store.run_folders import folders_to_visit, release_folder, release_long_dead
-from seml_like.util.text import agreeing, experiments
-
-_MOST_FLAWS_NAMED = 3
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +34,7 @@ class Unread:
 
     ids: set[int] = field(default_factory=set)
     folders: set[str] = field(default_factory=set)
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
 
 
 def ingest_journals(collection: MongoCollection, folders: Iterable[str] | None = None) -> Unread:
@@ -41,18 +46,18 @@ def ingest_journals(collection: MongoCollection, folders: Iterable[str] | None =
             _store_folder(collection, RunFolder(Path(path)), unread)
         except OSError as error:
             unread.folders.add(path)
-            unread.problems.append(f"The run folder {path} cannot be read from here: {error.strerror}.")
+            unread.problems.append(FolderUnreadable(path, error.strerror))
         except OperationFailure as error:
             if lacks_majority(error):
                 unread.folders.update(paths[index:])
-                unread.problems.append("No majority of the replica set confirms writes, so the journals are kept.")
+                unread.problems.append(NoMajority())
                 return unread
             if not is_unauthorized(error):
                 raise
             unread.folders.add(path)  # someone who may only read still gets what is stored
     if folders is None:
         _release_old_folders(collection)
-        unread.problems += repair_warnings(collection)
+        unread.problems += recently_repaired(collection)
     return unread
 
 
@@ -75,11 +80,7 @@ def _store_folder(collection: MongoCollection, folder: RunFolder, unread: Unread
     if not journals and not folder.is_in_sight():
         unread.folders.add(str(folder.path))
         if ids := select_ids(collection, Selection(where={"folder": str(folder.path)}).within(*IN_FLIGHT)):
-            unread.problems.append(
-                f"The run folder {folder.path} cannot be seen from here, so {experiments(ids)} "
-                f"{agreeing(len(ids), 'keeps its', 'keep their')} state. If the project has moved, run "
-                f"`update-working-dir`. If it is gone, reset or delete {experiments(ids)}."
-            )
+            unread.problems.append(FolderOutOfSight(str(folder.path), tuple(ids)))
 
 
 def _store_all(collection: MongoCollection, folder: RunFolder, journals: dict[int, list[int]], unread: Unread) -> None:
@@ -103,9 +104,7 @@ def _store_all(collection: MongoCollection, folder: RunFolder, journals: dict[in
             _log.debug("The journal of experiment %s was not stored", experiment_id, exc_info=True)
             unread.ids.add(experiment_id)
             unread.problems.append(
-                f"The journal of experiment {experiment_id} is kept in {folder.path / 'journals'}, "
-                f"but was not stored to its end: {describe_error(error)[:300]}."
+                JournalNotStored(experiment_id, str(folder.path / "journals"), describe_error(error)[:300])
             )
         if transfer.flaws:
-            flaws = "; ".join(list(transfer.flaws)[:_MOST_FLAWS_NAMED])
-            unread.problems.append(f"In the journal of experiment {experiment_id}, {flaws}.")
+            unread.problems.append(JournalFlawed(experiment_id, tuple(transfer.flaws)))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from seml_like.model.problems import OutcomeNotTaken
 from seml_like.operations.inspect.overview import Overview
 from seml_like.operations.watch.step import ExperimentEvent, Report, Snapshot
 
@@ -29,5 +30,6 @@ def deliver_outcomes(snapshot: Snapshot, report: Report, overview: Overview) -> 
 def courier_report(courier: "Courier") -> Report:
     """What the courier has done since it was last asked."""
     news = courier.take_news()
-    warning = f"ON_END has not taken an outcome ({news.problem}). This `watch` or the next tries again."
-    return Report(list(map(Delivered, news.delivered)), warnings=[warning] if news.problem else [])
+    return Report(
+        list(map(Delivered, news.delivered)), warnings=[OutcomeNotTaken(news.problem)] if news.problem else []
+    )

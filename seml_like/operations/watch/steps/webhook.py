@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
+from seml_like.model.problems import WebhookFailed
 from seml_like.operations.inspect.overview import Overview
 from seml_like.operations.watch.step import Event, Report, Snapshot
 from seml_like.operations.watch.steps.retry import Failed, NotRetried, StagedAgain
@@ -41,7 +42,7 @@ def _decided_failures(snapshot: Snapshot, report: Report) -> dict[Topic, list[Ev
     }
 
 
-def _post_once(snapshot: Snapshot, url: str, news: Mapping[Topic, Sequence[Event]]) -> str | None:
+def _post_once(snapshot: Snapshot, url: str, news: Mapping[Topic, Sequence[Event]]) -> WebhookFailed | None:
     """Sends, as one message, the news that no other watcher has sent. Returns what went wrong, if anything."""
     collection = snapshot.context.collection
     ours = [topic for topic in news if claim(collection, topic)]
@@ -52,12 +53,12 @@ def _post_once(snapshot: Snapshot, url: str, news: Mapping[Topic, Sequence[Event
     return problem
 
 
-def post(url: str, lines: Sequence[str]) -> str | None:
+def post(url: str, lines: Sequence[str]) -> WebhookFailed | None:
     """Sends one message. Returns what went wrong, if anything."""
     from seml_like.operations.watch.post import post_json
 
     reason = post_json(url, json.dumps({"text": as_message(lines)}).encode(), _TIMEOUT_SECONDS)
-    return f"The webhook was not reached ({reason}). Check WEBHOOK_URL in the settings." if reason else None
+    return WebhookFailed(reason) if reason else None
 
 
 def as_message(lines: Sequence[str]) -> str:

@@ -1,21 +1,32 @@
 """The notebook queries (docs/results.md)."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from seml_like.model.documents import Document
 from seml_like.model.errors import UsageError, did_you_mean
+from seml_like.model.filters import checked_filter
+from seml_like.model.selection import Selection
 from seml_like.model.states import State, read_state, stored_names
-from seml_like.results.access import reading, require_pandas, selection_of
-from seml_like.results.frames import attempts_frame, metrics_frame, results_frame
+from seml_like.model.tags import checked_tags
+from seml_like.results.frames import attempts_frame, metrics_frame, require_pandas, results_frame
 from seml_like.results.loading import (
     fields_to_read,
     load_documents,
     no_garbage_collection,
     read_artifact,
 )
-from seml_like.store.reading import with_status
+from seml_like.results.runs import SEED
+from seml_like.results.summary import summary_frame
+from seml_like.settings.load import load_settings
+from seml_like.store.collections import open_collection
+from seml_like.store.connection.connect import MongoCollection, connect, database_errors
+from seml_like.store.ingest.journals import ingest_journals
+from seml_like.store.reading import lenient, with_status
+from seml_like.views.problems import problem_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -93,3 +104,45 @@ def get_artifact(collection: str, experiment_id: int, name: str) -> bytes:
     """The content of a file that the script stored with `add_artifact`; the newest, if it used the name twice."""
     with reading(collection) as experiments:
         return read_artifact(experiments, experiment_id, name)
+
+
+def summarize(
+    collection: str,
+    metric: str | Sequence[str],
+    by: str | Sequence[str] | None = None,
+    over: str | Sequence[str] = "config.seed",
+    *,
+    filter_dict: Document | None = None,
+    minimize: bool = False,
+    tag: str | Sequence[str] | None = None,
+) -> "DataFrame":
+    """The metric's mean, std and count over `over`, for each combination of `by`, with the best mean first.
+
+    `by` defaults to the parameters that vary. `missing_seeds` lists the values of `over` that a group should have
+    and has no value for, and `mixed_code` says whether its runs used different versions of the code. `after_signal`
+    lists the runs that returned after the scheduler's signal, and so may have stopped early. `resumed_other_code`,
+    `outdated_parent` and `tags` are there if a row has any.
+    A list of metrics gives columns such as `result.loss.mean` for each.
+    """
+    require_pandas()
+    over = "seed" if over == SEED else over  # which covers the seed of a follower's parent too
+    with reading(collection) as experiments:
+        return summary_frame(experiments, selection_of(filter_dict, tag), metric, by, over, minimize)
+
+
+@contextmanager
+def reading(name: str, mongodb_config: Mapping[str, Any] | None = None) -> Iterator[MongoCollection]:
+    with database_errors():
+        yield up_to_date(open_collection(connect(load_settings(), mongodb_config), name))
+
+
+def up_to_date(collection: MongoCollection) -> MongoCollection:
+    """Stores what the collection's jobs have so far written only to their journals."""
+    for problem in ingest_journals(collection).problems:
+        logging.getLogger(__name__).warning("%s", problem_text(problem))
+    return lenient(collection)
+
+
+def selection_of(filter_dict: Mapping[str, Any] | None, tag: str | Sequence[str] | None = None) -> Selection:
+    tags = None if tag is None else frozenset(checked_tags(tag))
+    return Selection(tags=tags, where=checked_filter(filter_dict or {}, "filter_dict"))
