@@ -44,3 +44,13 @@ class Change:
     @property
     def is_empty(self) -> bool:
         return not (self.set or self.unset or self.append or self.drop_last_attempt)
+
+    def __or__(self, other: "Change") -> "Change":
+        """Both in one write, which holds only if each would."""
+        return Change(
+            self.expect | other.expect,
+            self.set | other.set,
+            self.unset + other.unset,
+            self.append | other.append,
+            self.drop_last_attempt or other.drop_last_attempt,
+        )

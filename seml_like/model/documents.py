@@ -6,7 +6,10 @@ from typing import Any
 
 from seml_like.model.states import State, read_state
 
+# Stored fields. It goes no further than the code that reads it into a type.
 Document = dict[str, Any]
+# A user's parameters, of which we know no more than that they have names.
+Config = dict[str, Any]
 
 SCHEMA = 1
 _EPOCH = datetime(1970, 1, 1)

@@ -190,7 +190,7 @@ class Alternative:
     experiments_per_job: int = 1
     max_simultaneous_jobs: int | None = None
     template: str | None = None
-    bsub_options: Options | None = None
+    own_options: Options | None = None  # for a scheduler that has others than sbatch's
     requested: Document | None = None  # the entry as the sweep file gave it; None in seml's documents
     cluster: str | None = None  # the entry of CLUSTERS whose defaults are in `options`
     avoided: Sequence[str] | None = None  # the nodes that a retry rule has added to `exclude`
@@ -205,7 +205,7 @@ class Alternative:
             experiments_per_job=stored.get("experiments_per_job") or 1,
             max_simultaneous_jobs=stored.get("max_simultaneous_jobs"),
             template=stored.get("sbatch_options_template"),
-            bsub_options=stored.get("bsub_options"),
+            own_options=stored.get("bsub_options"),
             requested=stored.get("requested"),
             cluster=stored.get("cluster"),
             avoided=stored.get("avoided"),
@@ -219,7 +219,7 @@ class Alternative:
         if_set = {
             "max_simultaneous_jobs": self.max_simultaneous_jobs,
             "sbatch_options_template": self.template,
-            "bsub_options": self.bsub_options,
+            "bsub_options": self.own_options,
             "avoided": self.avoided,
             "site_defaults": self.site_defaults,
             "experiments_in_a_row": self.experiments_in_a_row if self.experiments_in_a_row > 1 else None,

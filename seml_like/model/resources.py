@@ -101,7 +101,7 @@ def alternative_from(requested: Document, settings: Settings) -> Alternative:
         experiments_per_job=requested.get("experiments_per_job", settings.experiments_per_job),
         max_simultaneous_jobs=requested.get("max_simultaneous_jobs", settings.max_simultaneous_jobs or None),
         template=requested.get("sbatch_options_template"),
-        bsub_options=requested.get("bsub_options"),
+        own_options=requested.get("bsub_options"),
         requested=requested,
         cluster=settings.cluster,
         experiments_in_a_row=requested.get("experiments_in_a_row", 1),

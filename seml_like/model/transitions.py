@@ -8,13 +8,16 @@ from seml_like.model.attempt import Attempt
 from seml_like.model.change import ABSENT, PRESENT, Change, Not, OneOf
 from seml_like.model.documents import REQUEUED
 from seml_like.model.experiment import Experiment, Starter
+from seml_like.model.launch import Launch, Process
 from seml_like.model.outcome import Outcome
+from seml_like.model.parent import Parent
 from seml_like.model.request import Resources, stored_resources
 from seml_like.model.states import IN_FLIGHT, UNSUCCESSFUL, Cause, Deferral, State, stored_names
 
 
 class Move(Enum):
     LAUNCH = auto()  # the intent to submit, or to run locally
+    ASSIGN = auto()  # a local worker takes one that has waited for any
     WITHDRAW = auto()  # no scheduler or worker has it after all, or its job ended before its turn
     DEFER = auto()  # `watch` is to submit it
     CALL_OFF = auto()  # `watch` is not to submit it any more
@@ -38,6 +41,7 @@ _DEAD = (State.FAILED, State.KILLED)
 # Where each move starts from, and where it may lead. None is a status that another tool made up.
 TRANSITIONS: dict[Move, tuple[tuple[Substate | None, ...], tuple[Substate, ...]]] = {
     Move.LAUNCH: (_STAGED, (State.PENDING,)),
+    Move.ASSIGN: ((State.PENDING,), (State.PENDING,)),
     Move.WITHDRAW: (
         (State.PENDING,),
         (State.STAGED, Deferral.QUOTA, Deferral.UNSENT, Deferral.REFUSED, Deferral.RETURNED),
@@ -102,13 +106,57 @@ def move(experiment: Experiment, how: Move, target: Substate) -> Change:
     return change
 
 
-def launch(experiment: Experiment, attempt: Attempt) -> Change:
+def still_wanted(as_read: Resources, ours: Resources, only_deferred: bool) -> Change:
+    """Holds for a STAGED experiment that nobody has cancelled, reset or given other options since it was read.
+
+    It may have our own options already, left by a larger array that a quota refused.
+    """
+    options: dict[str, object] = {
+        f"slurm.{index}.sbatch_options": OneOf([old.options, new.options])
+        for index, (old, new) in enumerate(zip(as_read, ours, strict=True))
+    }
+    return Change(options | NOT_CANCELLED | (STILL_DEFERRED if only_deferred else {}))
+
+
+def with_code(version: str | None) -> Change:
+    """Holds unless `reload-sources` has changed the code, and the config with it."""
+    return Change({"seml.code": version})
+
+
+def join_launch(launch: Launch, resources: Resources, only_deferred: bool) -> Change:
+    """The part of the intent that is the same for all experiments of a launch."""
+    fields = {
+        "slurm": stored_resources(resources),
+        "execution": {"cluster": launch.cluster},
+        "starter": Starter(launch.owner, launch.site).stored(),
+    }
+    return Change(dict(STILL_DEFERRED) if only_deferred else {}, fields)
+
+
+def launch(experiment: Experiment, attempt: Attempt, parent: Parent | None = None) -> Change:
     """Records the intent to run `attempt`, which is PENDING and has the next number."""
     change = move(experiment, Move.LAUNCH, State.PENDING)
     change.expect |= NOT_CANCELLED
     _append_attempt(change, attempt)
     change.set |= {"folder": attempt.launch.folder, "lineage": attempt.lineage}
+    if attempt.seed is not None:
+        change.set["config.seed"] = attempt.seed
+    if parent:
+        change.set["parent"] = parent.stored()
     change.unset.append("refusal")
+    return change
+
+
+def renumber(experiment: Experiment, position: int) -> Change:
+    """Gives it another place in its launch, which no scheduler has yet."""
+    return Change(amend(experiment).expect, experiment.current_attempt().paths(position=position))
+
+
+def assign(experiment: Experiment, owner: str, worker: Process) -> Change:
+    """Gives an experiment that waits for any local worker of its owner's to this one."""
+    change, attempt = move(experiment, Move.ASSIGN, State.PENDING), experiment.current_attempt()
+    change.expect |= attempt.paths(waits_for_worker=True, owner=owner) | NOT_CANCELLED
+    change.set |= attempt.paths(waits_for_worker=False, site=worker.site, position=0, **{"jobs.0.id": worker.id})
     return change
 
 
@@ -138,12 +186,25 @@ def _append_attempt(change: Change, attempt: Attempt) -> None:
     change.set["token"] = attempt.token
 
 
-def withdraw(experiment: Experiment, refusal: str | None = None, deferral: Deferral | None = None) -> Change:
-    """Takes back a launch that never reached a runner. It leaves no attempt, or a quota would add one each round."""
+def withdraw(
+    experiment: Experiment,
+    refusal: str | None = None,
+    deferral: Deferral | None = None,
+    resources: Resources | None = None,
+) -> Change:
+    """Takes back a launch that never reached a runner. It leaves no attempt, or a quota would add one each round.
+
+    `resources` are what it is to ask for from now on, if not what the launch did.
+    """
     if experiment.cancel_requested:
         refusal, deferral = None, None
     change = move(experiment, Move.WITHDRAW, deferral or State.STAGED)
-    change.expect |= experiment.current_attempt().paths(state=State.PENDING.value)
+    attempt = experiment.current_attempt()
+    change.expect |= attempt.paths(state=State.PENDING.value)
+    if attempt.launch.waits_for_worker:
+        change.expect |= attempt.paths(waits_for_worker=True)
+    if resources:
+        change.set["slurm"] = stored_resources(resources)
     change.expect |= {"cancel_requested": True} if experiment.cancel_requested else NOT_CANCELLED
     if refusal:
         change.set["refusal"] = refusal
@@ -220,6 +281,13 @@ def give_up_retry(experiment_id: int, refused: Resources, resources: Resources) 
     """Leaves to the user a retry by hand that was refused, and gives it its earlier `resources` back."""
     expect = {"_id": experiment_id, "status": State.STAGED.value, **asking_for(refused)}
     return Change(expect, {"slurm": stored_resources(resources)}, ["deferred"])
+
+
+def restore_request(experiment: Experiment, refused: Resources, resources: Resources) -> Change:
+    """Gives one that `update` has withdrawn its earlier `resources` back, for whoever had launched it to submit."""
+    launch = experiment.current_attempt().launch
+    restored = defer(Deferral.UNSENT, resources, Starter(launch.owner, launch.site))
+    return restored | Change({"_id": experiment.id, **asking_for(refused)})
 
 
 def request_cancel() -> Change:
@@ -320,15 +388,6 @@ def retry_afresh(experiment: Experiment, resources: Resources, starter: Starter 
 def _begin_lineage(change: Change, lineage: str) -> None:
     change.set |= {"lineage": lineage, "info": {}, "artifacts": []}
     change.unset += _LINEAGE_FIELDS
-
-
-def change_resources(experiment: Experiment, old: Resources, new: Resources) -> Change:
-    """Changes what its next launch asks for, unless another command has just done so."""
-    change = amend(experiment)
-    change.expect |= asking_for(old)
-    for index, alternative in enumerate(new):
-        change.set |= {f"slurm.{index}.{name}": value for name, value in alternative.stored().items()}
-    return change
 
 
 def reset(experiment: Experiment, resources: Resources, lineage: str) -> Change:

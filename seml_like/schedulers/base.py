@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import field
 from pathlib import Path
 from typing import ClassVar
 
@@ -23,7 +22,7 @@ class ArrayRequest:
     log_stem: Path  # see `Scheduler.log_path`
     options: Options  # sbatch options, by long name
     environment: Mapping[str, str]  # what the job inherits; it holds secrets
-    bsub_options: Options = field(default_factory=dict)
+    own_options: Options | None = None  # what the sweep gives in the scheduler's own terms
     max_simultaneous: int | None = None
     after_job: str | None = None  # wait until this array has ended
     warn_seconds: int | None = None  # send SIGUSR1 to the job script this long before the time limit
@@ -114,7 +113,7 @@ class Scheduler(Witness):
         """The most tasks in one array."""
 
     @abstractmethod
-    def check(self, options: Options, bsub_options: Options) -> None:
+    def check(self, options: Options, own_options: Options | None = None) -> None:
         """Raises, before anything is recorded, if the submit command is missing or an option has no translation."""
 
     @abstractmethod

@@ -1,10 +1,10 @@
 """The records of batches. One that seml or the first release added has none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from seml_like.model.batch import FORMAT, Batch
-from seml_like.model.documents import Document
 from seml_like.model.errors import DatabaseError
+from seml_like.model.request import Resources, stored_resources
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.counts import SEARCHES
 
@@ -25,10 +25,14 @@ def load_batch(collection: MongoCollection, batch_id: int) -> Batch | None:
     return Batch.read(stored)
 
 
-def update_batches(collection: MongoCollection, batch_ids: Iterable[int | None], fields: Document) -> None:
+def update_batches(collection: MongoCollection, batch_ids: Iterable[int | None], fields: Mapping[str, object]) -> None:
     """Sets fields, by their dotted names, in the records of those batches that have one."""
     keys = [_key(collection, batch_id) for batch_id in batch_ids if batch_id is not None]
     collection.database[BATCHES].update_many({"_id": {"$in": keys}, "format": FORMAT}, {"$set": fields})
+
+
+def set_batch_resources(collection: MongoCollection, batch_id: int, resources: Resources) -> None:
+    update_batches(collection, [batch_id], {"slurm": stored_resources(resources)})
 
 
 def delete_empty_batches(collection: MongoCollection) -> None:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 from seml_like.model.change import Change
 from seml_like.model.documents import Document
+from seml_like.model.edits import DESCRIPTION
+from seml_like.model.request import Program
 from seml_like.model.selection import Selection
 from seml_like.model.states import IN_FLIGHT, stored_names
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.experiments import apply_all, chunks
 from seml_like.store.queries import as_query
 
-DESCRIPTION = "seml.description"
+WORKING_DIR = "seml.working_dir"
 _PATHS = (
     *("seml.output_dir", "seml.python", "seml.conda_environment", "seml.container.image"),
     *("seml.output_file", "execution.slurm_output_file", "attempts.output_file"),
@@ -55,6 +57,22 @@ class StoredPaths:
     batch_id: int | None
     working_dir: str
     others: dict[str, str]  # absolute paths, by the dotted names of their fields
+
+    def replaced(self, paths: dict[str, str]) -> Change:
+        return Change(
+            {"_id": self.id, "status": self.status, "token": self.token, WORKING_DIR: self.working_dir}, paths
+        )
+
+
+def paths_of(program: Program) -> dict[str, str]:
+    """Those of a batch, as `StoredPaths.others` has them."""
+    paths = {
+        "seml.output_dir": program.output_dir,
+        "seml.python": program.python,
+        "seml.conda_environment": program.conda_environment,
+        "seml.container.image": program.container.image if program.container else None,
+    }
+    return {name: path for name, path in paths.items() if path}
 
 
 def movable_scripts(collection: MongoCollection, selection: Selection) -> list[str]:

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from seml_like.model.documents import BLOB_KEY, Document
+from seml_like.model.documents import BLOB_KEY
 from seml_like.model.parent import Parent
-from seml_like.model.provenance import RESUME_FIELDS, resumed_from_other_code
+from seml_like.model.provenance import RESUME_FIELDS, CodeHistory
 from seml_like.model.request import SourceFiles
 from seml_like.model.states import State
 from seml_like.store.connection.connect import Database, MongoCollection
@@ -57,7 +57,9 @@ def load_provenance(collection: MongoCollection, experiment_id: int) -> Provenan
     ]
     lineages = lineages_of_parents(collection, [parent_name(stored)] if parent else [])
     has_changed = bool(parent and "token" in stored and lineages and parent.lineage not in lineages.values())
-    return Provenance(resumed_from_other_code(stored), earlier, parent, has_changed, bool(parent and not lineages))
+    return Provenance(
+        CodeHistory.read(stored).resumed_from, earlier, parent, has_changed, bool(parent and not lineages)
+    )
 
 
 def load_frozen(collection: MongoCollection, ids: Iterable[int]) -> Iterator[Frozen]:
@@ -78,11 +80,10 @@ def stored_by_content(database: Database, file_ids: Sequence[object]) -> set[obj
     return set(database["fs.files"].distinct("_id", {"_id": {"$in": list(file_ids)}, "metadata.type": "source"}))
 
 
-def ran_other_code(
-    collection: MongoCollection, ids: Iterable[int], code: str | None, fields: Sequence[str]
-) -> Iterator[Document]:
-    """These fields of the experiments that have an attempt with other code than this."""
-    return find_by_ids(collection, ids, fields, {"attempts": {"$elemMatch": {"code": {"$ne": code}}}})
+def ran_other_code(collection: MongoCollection, ids: Iterable[int], code: str | None) -> dict[int, CodeHistory]:
+    """The experiments that have an attempt with other code than this."""
+    others = find_by_ids(collection, ids, RESUME_FIELDS, {"attempts": {"$elemMatch": {"code": {"$ne": code}}}})
+    return {stored["_id"]: CodeHistory.read(stored) for stored in others}
 
 
 def keep_results(collection: MongoCollection, ids: Sequence[int]) -> None:

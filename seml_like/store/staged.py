@@ -123,9 +123,9 @@ def load_members(collection: MongoCollection, group: Group, ids: Iterable[int]) 
     ]
 
 
-def ids_meeting(collection: MongoCollection, ids: Sequence[int], expect: dict[str, object]) -> list[int]:
-    """Those of the experiments for which a `Change` with this expectation would hold now."""
-    return find_ids(collection, all_of({"_id": {"$in": list(ids)}}, as_filter(Change(expect))))
+def ids_meeting(collection: MongoCollection, ids: Sequence[int], change: Change) -> list[int]:
+    """Those of the experiments for which the change would hold now."""
+    return find_ids(collection, all_of({"_id": {"$in": list(ids)}}, as_filter(change)))
 
 
 def cancelled_among(collection: MongoCollection, ids: Iterable[int]) -> list[int]:

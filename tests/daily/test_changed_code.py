@@ -9,7 +9,7 @@ from bson import ObjectId
 from seml_like.api.answers import IncompleteError
 from seml_like.cli.main import main
 from seml_like.model.errors import ConfigError
-from seml_like.model.provenance import resumed_from_other_code
+from seml_like.model.provenance import CodeHistory
 from seml_like.store.files import put_file
 from tests.support.project import COLLECTION
 
@@ -103,7 +103,7 @@ def test_a_checkpoint_of_buggy_code_is_flagged_and_both_remedies_give_the_right_
 def test_which_runs_have_resumed_from_other_code(earlier, expected):
     attempts = [{"lineage": "a"} | attempt for attempt in [*earlier, {"code": "new"}]]
 
-    assert resumed_from_other_code({"lineage": "a", "attempts": attempts}) == expected
+    assert CodeHistory.read({"lineage": "a", "attempts": attempts}).resumed_from == expected
 
 
 def test_rerun_loses_nothing_unasked_or_to_broken_code_and_keeps_large_results(desk, capfd):
@@ -152,4 +152,4 @@ def test_a_command_that_finds_files_of_other_code_in_its_folder_is_flagged(desk)
     retried = desk.runs.retry(local=True)
 
     assert retried.warnings[0].startswith("Experiment 1 resumes from a checkpoint of other code")
-    assert [resumed_from_other_code(document) for document in desk.collection.find()] == [1, None]
+    assert [CodeHistory.read(document).resumed_from for document in desk.collection.find()] == [1, None]

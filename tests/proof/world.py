@@ -278,7 +278,7 @@ class World(Scheduler):
     def log_path(self, log_stem, job_id, index):
         return Path(f"{log_stem}_{job_id}_{index}.out")
 
-    def check(self, options, bsub_options):
+    def check(self, options, own_options=None):
         return None
 
     def read_log(self, text):

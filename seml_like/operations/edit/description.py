@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from seml_like.legacy.documents import without_environment
-from seml_like.model.change import Change
 from seml_like.model.documents import Document
+from seml_like.model.edits import describe
 from seml_like.model.errors import ConfigError
 from seml_like.model.selection import Selection
 from seml_like.operations.context import Context
 from seml_like.store.counts import ids_by_state
-from seml_like.store.edits import DESCRIPTION, apply_edits, read_descriptions, read_referable
+from seml_like.store.edits import apply_edits, read_descriptions, read_referable
 from seml_like.sweep.interpolation import interpolate, mentions_references
 from seml_like.util.nesting import map_scalars
 
@@ -60,12 +60,7 @@ def _escaped(value: object) -> object:
 
 def write_edits(context: Context, edits: list[Edit]) -> list[int]:
     """Returns the experiments that were changed. A description that someone else has changed meanwhile stays."""
-    return apply_edits(context.collection, map(_change, edits))
-
-
-def _change(edit: Edit) -> Change:
-    expect = {"_id": edit.id, DESCRIPTION: edit.old}
-    return Change(expect, unset=[DESCRIPTION]) if edit.new is None else Change(expect, {DESCRIPTION: edit.new})
+    return apply_edits(context.collection, (describe(edit.id, edit.old, edit.new) for edit in edits))
 
 
 def list_descriptions(context: Context, selection: Selection) -> list[Described]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from seml_like.journal.claims import REVOKED
-from seml_like.model import transitions
-from seml_like.model.change import Change
-from seml_like.model.experiment import Definition, Starter
+from seml_like.model import edits, transitions
+from seml_like.model.batch import Batch
+from seml_like.model.experiment import Definition
 from seml_like.model.problems import Problem
-from seml_like.model.request import Resources, stored_resources
+from seml_like.model.request import Resources
 from seml_like.model.resources import with_options
 from seml_like.model.selection import Selection
 from seml_like.model.settings import Options
@@ -23,7 +23,7 @@ from seml_like.operations.launch.started import Started
 from seml_like.operations.ownership import Ownership
 from seml_like.operations.reconcile.look import look
 from seml_like.schedulers.registry import backend
-from seml_like.store.batches import load_batch, update_batches
+from seml_like.store.batches import load_batch, set_batch_resources
 from seml_like.store.edits import apply_edits
 from seml_like.store.experiments import apply_all, commit, load_definitions, select_ids
 from seml_like.store.run_folders import release_folder
@@ -61,7 +61,7 @@ def update(context: Context, selection: Selection, changes: Options) -> Updated:
     chosen = selection.with_default_states(State.STAGED, State.PENDING)
     definitions = list(load_definitions(collection, select_ids(collection, chosen)))
     # Worked out first, so that an option that one of them cannot take changes none.
-    wanted = {old.id: _changed(old.resources, changes) for old in definitions}
+    wanted = {old.id: _changed(old, changes) for old in definitions}
     unsent, queued = [], []
     for old in definitions:
         experiment, attempt = old.experiment, old.experiment.attempt
@@ -75,19 +75,19 @@ def update(context: Context, selection: Selection, changes: Options) -> Updated:
             result.left[old.id] = Unchanged.REQUEUED
         else:
             queued.append(old)
-    edits = (transitions.change_resources(old.experiment, old.resources, wanted[old.id]) for old in unsent)
-    result.unsent.extend(apply_edits(collection, edits))
+    changed = (edits.change_resources(old.experiment, old.resources, wanted[old.id]) for old in unsent)
+    result.unsent.extend(apply_edits(collection, changed))
     _resubmit(context, _change_in_place(context, queued, changes, result), changes, result)
     for number in wanted.keys() - result.ids - set(result.started.refused_ids):
         result.left.setdefault(number, Unchanged.MOVED_ON)
     if selection.ids is None and not selection.where:
-        changed = set(result.ids)
-        _update_records(context, {old.experiment.batch_id for old in definitions if old.id in changed}, changes)
+        done = set(result.ids)
+        _update_records(context, {old.experiment.batch_id for old in definitions if old.id in done}, changes)
     return result
 
 
-def _changed(resources: Resources, changes: Options) -> Resources:
-    return tuple(with_options(alternative, changes) for alternative in resources)
+def _changed(old: Definition | Batch, changes: Options) -> Resources:
+    return tuple(with_options(alternative, changes) for alternative in old.resources)
 
 
 def _change_in_place(
@@ -112,20 +112,11 @@ def _change_in_place(
     for members in by_launch.values():
         targets = queue.by_scheduler({task for old in members for task in tasks[old.id]})
         if all(context.backends.scheduler(name).update(its, changes) for name, its in targets.items()):
-            result.in_place.extend(apply_edits(context.collection, (_as_updated(old, changes) for old in members)))
+            notes = (edits.note_job_changed(old.experiment, old.resources, _changed(old, changes)) for old in members)
+            result.in_place.extend(apply_edits(context.collection, notes))
         else:
             needs_a_job += members
     return needs_a_job
-
-
-def _as_updated(old: Definition, changes: Options) -> Change:
-    """Records what its job now has. That holds even if the job has begun since."""
-    attempt = old.experiment.current_attempt()
-    resources = _changed(old.resources, changes)
-    change = transitions.change_resources(old.experiment, old.resources, resources)
-    del change.expect["status"]
-    change.set |= attempt.paths(**{f"jobs.{index}.options": new.options for index, new in enumerate(resources)})
-    return change
 
 
 def _resubmit(context: Context, queued: Sequence[Definition], changes: Options, result: Updated) -> None:
@@ -133,7 +124,7 @@ def _resubmit(context: Context, queued: Sequence[Definition], changes: Options, 
     collection, withdrawn = context.collection, []
     for old in queued:
         try:
-            if _withdraw(context, old, _changed(old.resources, changes)):
+            if _withdraw(context, old, _changed(old, changes)):
                 withdrawn.append(old)
         except OSError:
             result.left[old.id] = Unchanged.UNWRITABLE
@@ -146,15 +137,12 @@ def _resubmit(context: Context, queued: Sequence[Definition], changes: Options, 
     refused = set(result.started.refused_ids)
     result.resubmitted.extend(old.id for old in withdrawn if old.id not in refused)
     if refused:  # a mistyped option must not take them out of the queue for good
-        apply_all(collection, (_as_before(old, changes) for old in withdrawn if old.id in refused))
+        undone = (old for old in withdrawn if old.id in refused)
+        apply_all(
+            collection,
+            (transitions.restore_request(old.experiment, _changed(old, changes), old.resources) for old in undone),
+        )
         submit(context, Selection.of_ids(refused), only_deferred=True, started=result.restored)
-
-
-def _as_before(old: Definition, changes: Options) -> Change:
-    launch = old.experiment.current_attempt().launch
-    change = transitions.defer(Deferral.UNSENT, old.resources, Starter(launch.owner, launch.site))
-    change.expect |= {"_id": old.id, **transitions.asking_for(_changed(old.resources, changes))}
-    return change
 
 
 def _withdraw(context: Context, old: Definition, resources: Resources) -> bool:
@@ -162,8 +150,7 @@ def _withdraw(context: Context, old: Definition, resources: Resources) -> bool:
     claims = claims_of(old.experiment)
     if old.experiment.cancel_requested or claims.holder(0) is not None or not claims.take(0, REVOKED):
         return False
-    change = transitions.withdraw(old.experiment, deferral=Deferral.UNSENT)
-    change.set["slurm"] = stored_resources(resources)
+    change = transitions.withdraw(old.experiment, deferral=Deferral.UNSENT, resources=resources)
     return commit(context.collection, change) is not None
 
 
@@ -171,5 +158,4 @@ def _update_records(context: Context, batch_ids: set[int | None], changes: Optio
     """Lets the experiments that are staged into these batches later ask for the same."""
     for batch_id in filter(None, batch_ids):
         if batch := load_batch(context.collection, batch_id):
-            slurm = stored_resources(_changed(batch.resources, changes))
-            update_batches(context.collection, [batch_id], {"slurm": slurm})
+            set_batch_resources(context.collection, batch_id, _changed(batch, changes))

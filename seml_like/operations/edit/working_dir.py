@@ -10,17 +10,18 @@ from seml_like.journal.folder import RunFolder
 from seml_like.model.change import Change
 from seml_like.model.errors import UsageError
 from seml_like.model.problems import Problem
-from seml_like.model.request import Program
 from seml_like.model.selection import Selection
 from seml_like.model.states import IN_FLIGHT
 from seml_like.operations.context import Context
 from seml_like.operations.reconcile.look import look
 from seml_like.store.batches import load_batch, update_batches
 from seml_like.store.edits import (
+    WORKING_DIR,
     StoredPaths,
     apply_edits,
     movable_scripts,
     move_run_folder,
+    paths_of,
     read_movable_paths,
     read_run_folders,
 )
@@ -56,36 +57,25 @@ def move_project(context: Context, selection: Selection, folder: str) -> Moved:
 
     def change_for(paths: StoredPaths) -> Change:
         batch_ids.add(paths.batch_id)
-        expect = {"_id": paths.id, "status": paths.status, "token": paths.token, "seml.working_dir": paths.working_dir}
-        return Change(expect, _moved(paths.others, paths.working_dir, new_root, exists))
+        return paths.replaced(_moved(paths.others, paths.working_dir, new_root, exists))
 
     ids = apply_edits(collection, map(change_for, read_movable_paths(collection, selection)))
     for batch_id in batch_ids:
         if batch_id is not None and (batch := load_batch(collection, batch_id)):
-            fields = _moved(_paths_of(batch.program), batch.program.working_dir, new_root, exists)
+            fields = _moved(paths_of(batch.program), batch.program.working_dir, new_root, exists)
             update_batches(collection, [batch_id], fields)
     return Moved(ids, select_ids(collection, selection.within(*IN_FLIGHT)), warnings)
 
 
 def _moved(paths: Mapping[str, str], old_root: str, new_root: str, exists: Callable[[str], bool]) -> dict[str, str]:
     """The fields to set. What was left behind, as when only the code was copied, stays where it is."""
-    fields = {"seml.working_dir": new_root}
+    fields = {WORKING_DIR: new_root}
     for name, path in paths.items():
         if Path(path).is_relative_to(old_root):
             moved = str(new_root / Path(path).relative_to(old_root))
             if exists(moved) or not exists(path):
                 fields[name] = moved
     return fields
-
-
-def _paths_of(program: Program) -> dict[str, str]:
-    paths = {
-        "seml.output_dir": program.output_dir,
-        "seml.python": program.python,
-        "seml.conda_environment": program.conda_environment,
-        "seml.container.image": program.container.image if program.container else None,
-    }
-    return {name: path for name, path in paths.items() if path}
 
 
 def _follow_run_folders(context: Context, selection: Selection, new_root: str) -> None:

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from seml_like.journal.folder import experiment_folder
-from seml_like.model.change import Change
-from seml_like.model.provenance import RESUME_FIELDS, inherited_from
+from seml_like.model.edits import note_left_files
 from seml_like.operations.context import Context
 from seml_like.store.experiments import commit
 from seml_like.store.provenance import ran_other_code
@@ -20,14 +19,13 @@ def note_inheritance(context: Context, group: Group) -> list[int]:
     A program may keep checkpoints of its own in its folder, so an attempt that has left files there is marked.
     """
     collection, code, heirs = context.collection, group.program.code_version, []
-    for stored in ran_other_code(collection, group.ids, code, RESUME_FIELDS):
-        number, lineage, last = stored["_id"], stored.get("lineage"), stored["attempts"][-1]
-        goes_on = isinstance(last, dict) and lineage and last.get("lineage") == lineage and last.get("code") != code
+    for number, history in ran_other_code(collection, group.ids, code).items():
+        lineage, last = history.lineage, history.attempts[-1]
+        goes_on = lineage and last.lineage == lineage and last.code != code
         if goes_on and _holds_state(experiment_folder(group.program.output_dir, collection.name, number, str(lineage))):
-            path = f"attempts.{len(stored['attempts']) - 1}"
-            commit(collection, Change({"_id": number, f"{path}.lineage": lineage}, {f"{path}.left_files": True}))
-            last["left_files"] = True
-        if inherited_from(stored, code):
+            commit(collection, note_left_files(number, len(history.attempts), str(lineage)))
+            heirs.append(number)
+        elif history.inherited_from(code):
             heirs.append(number)
     return heirs
 

@@ -10,12 +10,12 @@ from seml_like.journal.claims import RevocationList
 from seml_like.journal.folder import RunFolder
 from seml_like.model import transitions
 from seml_like.model.attempt import Attempt
-from seml_like.model.change import Change, OneOf
+from seml_like.model.change import Change
 from seml_like.model.documents import new_lineage, to_date
 from seml_like.model.experiment import Definition, Experiment, Starter
 from seml_like.model.launch import Array, Launch, Process
 from seml_like.model.packing import Turn
-from seml_like.model.request import After, Alternative, Code, Resources, stored_resources
+from seml_like.model.request import After, Alternative, Code, Resources
 from seml_like.model.selection import Selection
 from seml_like.model.states import Cause, Deferral, State
 from seml_like.operations.context import Context
@@ -40,16 +40,8 @@ class Request(NamedTuple):
     resources: Resources
     only_deferred: bool  # no user is asking for them now, so each must still be deferred when it is taken
 
-    def still_wanted(self) -> dict[str, object]:
-        """What to expect of a member that nobody has cancelled, reset or given other options since it was read.
-
-        It may have our own options already, left by a larger array that a quota refused.
-        """
-        options: dict[str, object] = {
-            f"slurm.{index}.sbatch_options": OneOf([as_read.options, ours.options])
-            for index, (as_read, ours) in enumerate(zip(self.group.resources, self.resources, strict=True))
-        }
-        return options | transitions.NOT_CANCELLED | (transitions.STILL_DEFERRED if self.only_deferred else {})
+    def still_wanted(self) -> Change:
+        return transitions.still_wanted(self.group.resources, self.resources, self.only_deferred)
 
 
 def take_ready_groups(
@@ -104,8 +96,7 @@ def _skip(context: Context, ids: Sequence[int]) -> list[int]:
 def defer(context: Context, request: Request, deferred: Deferred, site: str) -> None:
     """Leaves experiments for a `watch` of this user at this site, which will ask for the same resources."""
     change = transitions.defer(deferred.reason, request.resources, Starter(context.user, site), deferred.refusal)
-    change.expect |= request.still_wanted()
-    apply_to_each(context.collection, deferred.ids, change)
+    apply_to_each(context.collection, deferred.ids, change | request.still_wanted())
 
 
 def new_launch_name() -> str:
@@ -151,29 +142,16 @@ def record_intent(context: Context, request: Request, launch: Launch, ids: Seque
     """Makes PENDING those of `ids` that no other command takes first, and returns them in the order of positions."""
     collection, group = context.collection, request.group
     members = load_members(collection, group, ids)
-    # `reload-sources` may have changed the code, and the config with it.
-    same_code = {"seml.code": group.program.code_version}
+    same_code = transitions.with_code(group.program.code_version)
     wanted = set(ids_meeting(collection, ids, request.still_wanted() | same_code))
     members = [member for member in members if member.id in wanted and member.experiment.state is State.STAGED]
     members = _with_present_parents(context, group.program.after, members)
-    expect = same_code | (transitions.STILL_DEFERRED if request.only_deferred else {})
-    shared = {
-        "slurm": stored_resources(request.resources),
-        "execution": {"cluster": launch.cluster},
-        "starter": Starter(launch.owner, launch.site).stored(),
-    }
+    shared = same_code | transitions.join_launch(launch, request.resources, request.only_deferred)
     code = Code(group.program.code_version, group.program.source_files, group.commit)
     changes, launched = [], []
     for position, member in enumerate(members):
         attempt = _first_attempt(member, launch, position, code, group.program.takes_drawn_seed)
-        change = transitions.launch(member.experiment, attempt)
-        change.expect |= expect
-        change.set |= shared
-        if attempt.seed is not None:
-            change.set["config.seed"] = attempt.seed
-        if member.parent:
-            change.set["parent"] = member.parent.stored()
-        changes.append(change)
+        changes.append(transitions.launch(member.experiment, attempt, member.parent) | shared)
         launched.append(replace(member, experiment=_as_launched(member.experiment, attempt)))
     if apply_all(collection, changes) < len(changes):
         launched = _renumber(context, group, launch, [member.id for member in members])
@@ -238,8 +216,8 @@ def _renumber(context: Context, group: Group, launch: Launch, ids: list[int]) ->
     """Gives new positions to those that another `start` has left us, so that no task of the array is empty."""
     ours, changes = list[Definition](), []
     for member in load_members(context.collection, group, ids):
-        if attempt := first_attempt_in(launch, member.experiment):
-            changes.append(Change(transitions.amend(member.experiment).expect, attempt.paths(position=len(ours))))
+        if first_attempt_in(launch, member.experiment):
+            changes.append(transitions.renumber(member.experiment, len(ours)))
             ours.append(member)
     apply_all(context.collection, changes)
     return ours
@@ -259,19 +237,12 @@ def withdraw(
     deferral: Deferral | None = None,
     resources: Resources | None = None,
 ) -> None:
-    """Stages again the experiments of a launch that certainly reached no scheduler, or that no worker has taken.
-
-    `resources` are what they are to ask for from now on, if not what the launch did.
-    """
+    """Stages again the experiments of a launch that certainly reached no scheduler, or that no worker has taken."""
     changes = []
     for experiment in load_experiments(context.collection, ids):
         attempt = first_attempt_in(launch, experiment)
-        if attempt and experiment.state is State.PENDING:
-            change = transitions.withdraw(experiment, refusal, deferral)
-            if resources:
-                change.set["slurm"] = stored_resources(resources)
-            if launch.waits_for_worker:
-                change.expect |= attempt.paths(waits_for_worker=True)
-            changes.append(change)
+        is_untaken = attempt is not None and attempt.launch.waits_for_worker == launch.waits_for_worker
+        if is_untaken and experiment.state is State.PENDING:
+            changes.append(transitions.withdraw(experiment, refusal, deferral, resources))
     apply_all(context.collection, changes)
     release_folder(context.collection, folder_of(launch))

@@ -94,7 +94,7 @@ class _Submission:
             self.program = replace(self.program, preload=preload)
         self.scheduler = context.backends.scheduler()
         for alternative in self.resources:
-            self.scheduler.check(alternative.options, self._bsub_options(alternative))
+            self.scheduler.check(alternative.options, alternative.own_options)
         self.site = self.scheduler.site()
         self.plan, self.environment = prepare(context, self.program, started.warnings)
         if context.settings.jobs_use_database:
@@ -198,7 +198,7 @@ class _Submission:
             log_stem=self.log_stem,
             options=array.options,
             environment=with_site_defaults(self.environment, alternative, self.context.settings),
-            bsub_options=self._bsub_options(alternative),
+            own_options=alternative.own_options,
             max_simultaneous=alternative.max_simultaneous_jobs,
             after_job=self._job_to_follow(index, array),
             warn_seconds=self.program.reschedule_timeout,
@@ -251,6 +251,3 @@ class _Submission:
             from seml_like.operations.control.tasks import cancel_idle_tasks  # slow to import, and seldom needed
 
             self.started.freed.append(cancel_idle_tasks(self.context, cancelled))
-
-    def _bsub_options(self, alternative: Alternative) -> Options:
-        return {**self.context.settings.bsub_options, **(alternative.bsub_options or {})}

@@ -250,10 +250,7 @@ class _Workers:
         # If either fails, the experiment is still free for another worker.
         self._prepare(definition.program)
         taken = _Taken(definition, attempt, definition.program, entries_of(self.context, [definition])[0])
-        change = transitions.amend(definition.experiment)
-        change.expect |= attempt.paths(waits_for_worker=True, owner=self.context.user) | transitions.NOT_CANCELLED
-        ours = {"waits_for_worker": False, "site": self._process.site, "position": 0, "jobs.0.id": self._process.id}
-        change.set |= attempt.paths(**ours)
+        change = transitions.assign(definition.experiment, self.context.user, self._process)
         return taken if commit(self.context.collection, change) else None
 
     def _prepare(self, program: Program) -> tuple[Plan, dict[str, str]]:

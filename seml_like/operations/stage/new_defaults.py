@@ -6,6 +6,7 @@ from typing import NamedTuple
 from seml_like.model.batch import NewExperiment
 from seml_like.model.change import Change
 from seml_like.model.documents import Document
+from seml_like.model.edits import fill_defaults, identify
 from seml_like.model.errors import ConfigError
 from seml_like.model.request import Program
 from seml_like.model.selection import Selection
@@ -84,10 +85,7 @@ def fill_gaps(context: Context, gaps: Sequence[Gap]) -> list[int]:
 
 
 def _filling(gap: Gap) -> Change:
-    old, identity = gap.update.old, gap.update.identity
-    change = Change({"_id": old.id, "config": old.config, "seml.code": gap.update.old_program.code_version})
-    change.set = {"config": gap.update.config, "config_hash": identity, "identity": identity}
-    change.set["filled_defaults"] = [*old.filled_defaults, *gap.defaults]
+    old, unresolved = gap.update.old, None
     if gap.written and old.config_unresolved is not None:
-        change.set["config_unresolved"] = merge_dicts(old.config_unresolved, unflatten(gap.written))
-    return change
+        unresolved = merge_dicts(old.config_unresolved, unflatten(gap.written))
+    return fill_defaults(old, list(gap.defaults), gap.update.config, unresolved) | identify(gap.update.identity)

@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from seml_like.model import edits
 from seml_like.model.batch import GitState
 from seml_like.model.change import Change
 from seml_like.model.documents import Document
@@ -13,7 +14,6 @@ from seml_like.model.experiment import Definition, Experiment
 from seml_like.model.request import Program
 from seml_like.model.selection import Selection
 from seml_like.model.states import UNSUCCESSFUL, State
-from seml_like.model.transitions import amend
 from seml_like.operations.context import Context
 from seml_like.operations.sources.snapshot import Snapshot, freeze, git_state
 from seml_like.operations.stage.environment import save_environment
@@ -30,8 +30,6 @@ from seml_like.sweep.interpolation import interpolate, mentions_references
 from seml_like.values.decode import decode
 
 _RELOADABLE = (State.STAGED, *UNSUCCESSFUL)
-# The keys of the `seml` block that a reload sets.
-_RELOADED = ("python", "python_from_shell", "cluster", "source_files", "code", "use_uploaded_sources", "packages")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +54,6 @@ class Group:
     program: Program
     git: GitState | None
     snapshot: Snapshot | None
-
-    def shared_fields(self) -> Document:
-        stored = self.program.stored()
-        fields = {f"seml.{name}": stored[name] for name in _RELOADED if name in stored}
-        return fields | {"git": self.git and self.git.stored()}
 
 
 @dataclass(frozen=True)
@@ -172,10 +165,10 @@ def apply_reload(context: Context, reload: Reload, *, keep_old: bool) -> list[in
             group.snapshot.store(collection.database)
     upgrade_documents(collection, Selection.of_ids(update.old.id for update in reload.updates))
     forced_duplicates, code_on_record = ids_without_identity(collection), ids_with_earlier_sources(collection)
-    environment = {"seml.environment_file": save_environment()}
+    environment_file = save_environment()
     reloaded: list[int] = []
     for group in reload.groups:
-        fields = group.shared_fields() | environment
+        fields = edits.reloaded_code(replace(group.program, environment_file=environment_file), group.git)
         changes = (_change(update, fields, forced_duplicates, code_on_record) for update in group.updates)
         reloaded += apply_new_identities(collection, changes)
         update_batches(collection, {update.old.experiment.batch_id for update in group.updates}, fields)
@@ -186,15 +179,9 @@ def apply_reload(context: Context, reload: Reload, *, keep_old: bool) -> list[in
     return sorted(reloaded)
 
 
-def _change(update: Update, fields: Document, forced_duplicates: set[int], code_on_record: set[int]) -> Change:
+def _change(update: Update, code: Mapping[str, object], forced: set[int], code_on_record: set[int]) -> Change:
     experiment, program = update.old.experiment, update.old_program
-    change = amend(experiment)
-    change.expect |= {"seml.code": program.code_version, "seml.working_dir": program.working_dir}
-    change.set |= fields | {"config": update.config, "config_hash": update.identity}
-    change.unset.append("filled_defaults")
-    if experiment.id not in forced_duplicates:
-        change.set["identity"] = update.identity
-    # A run of seml's has no attempt to remember its code.
+    change = edits.reload(experiment, program, code, update.config)
     if experiment.state in UNSUCCESSFUL and experiment.last_attempt is None and experiment.id not in code_on_record:
-        change.set["earlier_source_files"] = program.source_files or []
-    return change
+        change |= edits.remember_sources(program)
+    return change | edits.identify(update.identity, is_unique=experiment.id not in forced)

@@ -39,7 +39,7 @@ class SingleJob:
     def checked(cls, settings: Settings, stem: str, options: Options) -> "SingleJob":
         """A job that is yet to be submitted. Raises SemlLikeError if the scheduler cannot take these options."""
         scheduler = get_scheduler(settings)
-        scheduler.check(options, settings.bsub_options)
+        scheduler.check(options)
         return cls(scheduler, Job(f"{stem}_{new_launch_name()}", None, user_name(), scheduler.site(), time.time()))
 
     @property
@@ -48,7 +48,7 @@ class SingleJob:
 
     def submit(self, settings: Settings, script: Path, log_stem: Path, options: Options) -> Accepted | Refused | Unsure:
         self.job, environment = replace(self.job, script=str(script)), for_a_node(os.environ, settings)
-        request = ArrayRequest(self.job.name, script, 1, log_stem, options, environment, settings.bsub_options)
+        request = ArrayRequest(self.job.name, script, 1, log_stem, options, environment)
         reply = self.scheduler.submit(request)
         if isinstance(reply, Accepted):
             self.job = replace(self.job, id=reply.job_id, remote=reply.remote)

@@ -71,19 +71,24 @@ class Lsf(BatchScheduler):
     def array_limit(self) -> int:
         return self._capped(self._number("MAX_JOB_ARRAY_SIZE") or _DEFAULT_ARRAY_SIZE)
 
-    def check(self, options: Options, bsub_options: Options) -> None:
+    def check(self, options: Options, own_options: Options | None = None) -> None:
         self._commands.require("bsub")
-        translate(options, bsub_options)
+        translate(options, self._bsub_options(own_options))
 
     def submit(self, request: ArrayRequest) -> Accepted | Refused | Unsure:
         reserves = (self._parameters.get(f"RESOURCE_RESERVE_PER_{unit}", "") for unit in ("TASK", "SLOT"))
         try:
-            translated = translate(request.options, request.bsub_options, "Y" in map(str.upper, reserves))
+            translated = translate(
+                request.options, self._bsub_options(request.own_options), "Y" in map(str.upper, reserves)
+            )
         except ConfigError as error:
             return Refused(str(error))
         return bsub.objection(request) or bsub.read_reply(
             self._commands.run("bsub", bsub.arguments(request, translated), bsub.environment(request.environment))
         )
+
+    def _bsub_options(self, of_the_sweep: Options | None) -> Options:
+        return {**self._settings.bsub_options, **(of_the_sweep or {})}
 
     def own_task(self, environment: Mapping[str, str]) -> OwnTask | None:
         job_id, index = environment.get("LSB_JOBID"), environment.get("LSB_JOBINDEX", "")

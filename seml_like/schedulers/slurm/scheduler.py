@@ -81,7 +81,7 @@ class Slurm(BatchScheduler):
     def array_limit(self) -> int:
         return self._capped(self._config().array_limit)
 
-    def check(self, options: Options, bsub_options: Options) -> None:
+    def check(self, options: Options, own_options: Options | None = None) -> None:
         self._commands.require("sbatch")
 
     def submit(self, request: ArrayRequest) -> Accepted | Refused | Unsure:

@@ -25,7 +25,7 @@ def store_unread_points(collection: MongoCollection, experiment: Experiment, jou
         return
     is_whole = all(store_provisional(collection, experiment, points) for points in _read(collection, experiment))
     as_read = transitions.unless_journal_advanced(experiment, transitions.amend(experiment))
-    if not ids_meeting(collection, [experiment.id], as_read.expect):
+    if not ids_meeting(collection, [experiment.id], as_read):
         delete_provisional(collection, experiment)  # a runner may have stored them before we did
     elif is_whole:
         with suppress(OSError):

@@ -77,7 +77,7 @@ def survey_scheduler(settings: Settings) -> SchedulerSurvey:
         queue_problems = scheduler.queue([nobodys]).problems
     try:
         options, options_error = alternative_from({}, settings).options, None
-        scheduler.check(options, settings.bsub_options)
+        scheduler.check(options)
     except SemlLikeError as error:
         options, options_error = {}, str(error)
     return SchedulerSurvey(description, missing, installed, queue_problems, options, options_error)

@@ -52,7 +52,7 @@ def begin_watch_job(context: Context, request: JobRequest) -> tuple[WatchJob | N
     if (objection := out_of_reach(settings, address)) or address is None:
         raise _refusal(objection)
     options = small_job(settings, request.changes)
-    scheduler.check(options, settings.bsub_options)
+    scheduler.check(options)
     site = scheduler.site()
     if is_local_to_other_host(address, site, os.uname().nodename):
         raise _refusal(f"The database is at {address.hosts}, which on a node is the node itself.")

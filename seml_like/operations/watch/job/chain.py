@@ -101,7 +101,7 @@ def submit(order: Order, scheduler: Scheduler, settings: Settings, after: str | 
     environment = for_a_node(os.environ, settings)
     environment.pop(URI_VARIABLE, None)  # the script names an owner-only file instead
     stem = Path(chain.folder, "job")
-    request = ArrayRequest(job.name, Path(job.script), 1, stem, order.options, environment, settings.bsub_options)
+    request = ArrayRequest(job.name, Path(job.script), 1, stem, order.options, environment)
     return scheduler.submit(replace(request, after_job=after))
 
 
