@@ -37,3 +37,24 @@ def test_nothing_below_the_command_line_prints_for_it():
         for place, node in nodes_in(lambda path: path.startswith(("api/", "model/", "store/queries", "results/")))
         if isinstance(node, ast.Name) and node.id in ("print", "input")
     ]
+
+
+ABOVE_THE_EDGE = ("operations/", "views/", "api/", "cli/", "dashboard/", "remote/")
+
+
+def test_stored_documents_go_no_further_than_the_code_that_reads_them():
+    readers = {"Document", "load_well_shaped", "read_fields", "read_repaired", "find_by_ids"}
+    assert not [
+        place
+        for place, node in nodes_in(lambda path: path.startswith(ABOVE_THE_EDGE))
+        if isinstance(node, ast.Name) and node.id in readers
+    ]
+
+
+def test_operations_choose_writes_and_make_none_up():
+    assert not [
+        place
+        for place, node in nodes_in(lambda path: path.startswith(ABOVE_THE_EDGE))
+        if (isinstance(node, ast.Call) and ast.unparse(node.func) == "Change")
+        or (isinstance(node, ast.Attribute) and node.attr in ("expect", "unset"))
+    ]

@@ -9,7 +9,7 @@ from typing_extensions import Unpack
 from seml_like.api.answers import Answer, Changed, IncompleteError
 from seml_like.api.base import Verbs
 from seml_like.api.filters import Filters, select
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.errors import UsageError
 from seml_like.util.shapes import is_number
 from seml_like.views.blocks import Block, message, warning
@@ -119,6 +119,6 @@ class ArchiveVerbs(Verbs):
         return answer
 
 
-def _space(blocks: list[Block], summary: Document) -> Space:
+def _space(blocks: list[Block], summary: Json) -> Space:
     files, sizes = ({kind: used[unit] for kind, used in summary["kinds"].items()} for unit in ("files", "bytes"))
     return Space(files=files, bytes=sizes, _blocks=blocks, _json=summary)

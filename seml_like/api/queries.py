@@ -6,19 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from seml_like.model.documents import Document
 from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.filters import checked_filter
 from seml_like.model.selection import Selection
 from seml_like.model.states import State, read_state, stored_names
 from seml_like.model.tags import checked_tags
 from seml_like.results.frames import attempts_frame, metrics_frame, require_pandas, results_frame
-from seml_like.results.loading import (
-    fields_to_read,
-    load_documents,
-    no_garbage_collection,
-    read_artifact,
-)
+from seml_like.results.loading import fields_to_read, load_documents, no_garbage_collection
+from seml_like.results.record import read_artifact
 from seml_like.results.runs import SEED
 from seml_like.results.summary import summary_frame
 from seml_like.settings.load import load_settings
@@ -34,11 +29,11 @@ if TYPE_CHECKING:
 
 def get_results(
     db_collection_name: str,
-    fields: Sequence[str] | Document | None = None,
+    fields: Sequence[str] | dict[str, Any] | None = None,
     to_data_frame: bool = False,
     mongodb_config: Mapping[str, Any] | None = None,
     states: Sequence[str] | None = None,
-    filter_dict: Document | None = None,
+    filter_dict: dict[str, Any] | None = None,
     parallel: bool = False,
     progress: bool = True,
     *,
@@ -77,7 +72,7 @@ def _stored_states(words: Sequence[str]) -> list[str]:
 def get_metrics(
     collection: str,
     names: str | Sequence[str] | None = None,
-    filter_dict: Document | None = None,
+    filter_dict: dict[str, Any] | None = None,
     *,
     config: bool | str | Sequence[str] = False,
     tag: str | Sequence[str] | None = None,
@@ -92,7 +87,7 @@ def get_metrics(
 
 
 def get_attempts(
-    collection: str, filter_dict: Document | None = None, *, tag: str | Sequence[str] | None = None
+    collection: str, filter_dict: dict[str, Any] | None = None, *, tag: str | Sequence[str] | None = None
 ) -> "DataFrame":
     """A row for each launch: where and when it ran, how it ended, and what it asked for and used."""
     require_pandas()
@@ -112,7 +107,7 @@ def summarize(
     by: str | Sequence[str] | None = None,
     over: str | Sequence[str] = "config.seed",
     *,
-    filter_dict: Document | None = None,
+    filter_dict: dict[str, Any] | None = None,
     minimize: bool = False,
     tag: str | Sequence[str] | None = None,
 ) -> "DataFrame":

@@ -92,7 +92,7 @@ class ResultsVerbs(Verbs):
 
     def artifact(self, experiment_id: int, name: str) -> bytes:
         """The content of a file that an experiment stored; the newest, if it used the name twice."""
-        from seml_like.results.loading import read_artifact
+        from seml_like.results.record import read_artifact
 
         with self._reading() as collection:
             return read_artifact(collection, experiment_id, name)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.selection import Selection
 from seml_like.results.runs import Run, load_runs
 from seml_like.store.connection.connect import MongoCollection
@@ -57,11 +57,11 @@ class _Packer:
         is_plain = isinstance(value, str | int | float | list | tuple) and "..." not in (text := repr(value))
         return self._shared.setdefault(text, value) if is_plain else value
 
-    def pack(self, values: Mapping[str, Any]) -> Document:
+    def pack(self, values: Mapping[str, Any]) -> Config:
         names = tuple(values)
         if names not in self._places:
             self._places[names] = {name: place for place, name in enumerate(names)}
-        return cast(Document, _Packed(self._places[names], tuple(map(self.share, values.values()))))
+        return cast(Config, _Packed(self._places[names], tuple(map(self.share, values.values()))))
 
 
 def load_entries(collection: MongoCollection, outlines: Sequence[Outline], metric: str | None) -> Iterator[Entry]:

@@ -13,7 +13,7 @@ from seml_like.dashboard import records
 from seml_like.dashboard.entries import Entry
 from seml_like.dashboard.table import cell_of
 from seml_like.journal.job_output import open_output
-from seml_like.model.documents import Document, to_seconds
+from seml_like.model.documents import Config, to_seconds
 from seml_like.model.errors import UsageError
 from seml_like.model.selection import Selection
 from seml_like.model.states import State
@@ -22,13 +22,13 @@ from seml_like.operations.context import Context
 from seml_like.operations.inspect.overview import Overview
 from seml_like.operations.inspect.why import AttemptReport, Story, tell_of_each
 from seml_like.results.attempts import AttemptRow, load_attempts
-from seml_like.results.loading import dotted, load_document
+from seml_like.results.record import load_record
 from seml_like.results.runs import parameters_of
 from seml_like.results.usage import BatchUsage, Resource, usage_by_batch
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.counts import StateGroup
 from seml_like.store.details import load_captured_output
-from seml_like.store.outlines import cause_of, file_sizes, open_file, read_outlines
+from seml_like.store.outlines import cause_of, file_sizes, open_file
 from seml_like.util.text import human_bytes, human_duration
 from seml_like.views.status import plain_reason
 from seml_like.views.why import advice_for, attempt_facts, detail_of
@@ -42,28 +42,27 @@ _MOST_FACTS = 500
 def load_experiment(context: Context, run: int, standing: Overview) -> records.Experiment:
     """`standing` tells what waits."""
     collection = context.collection
-    document = load_document(collection, run, ["config", "result", "artifacts"])
+    record = load_record(collection, run, with_result=True)
     rows = load_attempts(collection, Selection.of_ids([run]))
     story = _story(context, run, standing)
-    artifacts = document.get("artifacts", [])
-    sizes = file_sizes(collection.database, [each["file_id"] for each in artifacts])
+    sizes = file_sizes(collection.database, [each.id for each in record.artifacts])
     return records.Experiment(
         id=run,
         state=story.history.state,
         cause=story.cause,
         detail=detail_of(story) or "",
         advice=advice_for(collection.name, story) or "",
-        config=_facts(parameters_of(document.get("config"))),
-        result=[] if document.get("result") is None else _facts(dotted(document["result"], "result")),
+        config=_facts(parameters_of(record.config)),
+        result=_facts(record.result),
         attempts=[_told(row, story) for row in rows],
-        artifacts=[records.Artifact(each["name"], sizes.get(each["file_id"], 0)) for each in artifacts],
-        tags=[tag for outline in read_outlines(collection, [run]) for tag in outline.tags],
+        artifacts=[records.Artifact(each.name, sizes.get(each.id, 0)) for each in record.artifacts],
+        tags=record.tags,
     )
 
 
 def open_artifact(collection: MongoCollection, run: int, index: int) -> BinaryIO:
-    for artifact in load_document(collection, run, ["artifacts"]).get("artifacts", [])[index : index + 1]:
-        return open_file(collection.database, artifact["file_id"], artifact["name"])
+    for artifact in load_record(collection, run).artifacts[index : index + 1]:
+        return open_file(collection.database, artifact.id, artifact.name)
     raise UsageError(f"Experiment {run} has no artifact number {index}.")
 
 
@@ -200,9 +199,11 @@ def _usage(batch: BatchUsage) -> records.Facts:
     ]
 
 
-def _facts(leaves: Document) -> records.Facts:
+def _facts(leaves: Config) -> records.Facts:
     facts = [(name.split(".", 1)[-1], cell_of(value).text) for name, value in list(leaves.items())[:_MOST_FACTS]]
-    return facts + [("…", f"and {len(leaves) - _MOST_FACTS:,} more")] * (len(leaves) > _MOST_FACTS)
+    if len(leaves) > _MOST_FACTS:
+        facts.append(("…", f"and {len(leaves) - _MOST_FACTS:,} more"))
+    return facts
 
 
 def _seconds(time: datetime | None) -> float | None:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from seml_like.journal.folder import FORMAT, RunFolder
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config, Document
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.experiment import Definition
 from seml_like.model.launch import Array
@@ -37,8 +37,8 @@ class Entry:
     experiment_id: int
     attempt: int
     lineage: str
-    config: Document
-    config_unresolved: Document
+    config: Config
+    config_unresolved: Config
     parent: Document | None = None  # of a follower
     alone: bool = False  # in a packed job, no other may run beside it
 

@@ -29,10 +29,11 @@ def without_environment(seml: Document) -> Document:
     return {name: value for name, value in seml.items() if name != "env"}
 
 
-def alternatives_of(document: Document) -> list[Document]:
-    """The entries of `slurm`. Before version 0.5, seml stored one mapping there."""
-    slurm = document.get("slurm") or {}
-    return slurm if isinstance(slurm, list) else [slurm]
+def in_present_form(stored: Document) -> Document:
+    """A document of seml's as its last release would have written it. Before 0.5, `slurm` was one mapping."""
+    if is_by_seml(stored) and isinstance(stored.get("slurm"), dict):
+        return stored | {"slurm": [stored["slurm"]]}
+    return stored
 
 
 def stored_files(source_files: SourceFiles | None) -> list[list[Any]]:

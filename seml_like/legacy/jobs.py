@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from seml_like.journal.folder import read_tail
-from seml_like.legacy.documents import alternatives_of
 from seml_like.model import transitions
-from seml_like.model.change import Change
+from seml_like.model.change import Change, OneOf
 from seml_like.model.documents import Document, to_seconds
 from seml_like.model.experiment import Experiment
 from seml_like.model.outcome import Outcome
@@ -115,13 +114,19 @@ class SemlRun:
     @classmethod
     def read(cls, stored: Document) -> "SemlRun":
         """Reads the `EXPERIMENT_FIELDS` and the `SEML_RUN_FIELDS` of a repaired document."""
+        slurm = stored.get("slurm")
+        as_stored = OneOf([slurm, *slurm]) if slurm and len(slurm) == 1 else slurm  # see `in_present_form`
         return cls(
             experiment=Experiment.read(stored),
             slots=_read_slots(stored),
             heartbeat=stored.get("heartbeat"),
             scheduler_log=stored.get("execution", {}).get("slurm_output_file"),
             output_file=stored.get("seml", {}).get("output_file"),
-            launch_as_read={name: stored.get(name) for name in ("heartbeat", "execution", "slurm")},
+            launch_as_read={
+                "heartbeat": stored.get("heartbeat"),
+                "execution": stored.get("execution"),
+                "slurm": as_stored,
+            },
         )
 
 
@@ -135,7 +140,7 @@ def _read_slots(stored: Document) -> list[SemlSlot]:
         return []
     added_at = to_seconds(stored["add_time"]) if "add_time" in stored else 0
     slots = []
-    for array in alternatives_of(stored):
+    for array in stored.get("slurm", ()):
         claim = execution if "array_id" in execution else array  # before seml 0.4, the task was noted in `slurm`
         if "array_id" in array and claim["array_id"] == array["array_id"]:
             name = array.get("sbatch_options", {}).get("job-name", "")

@@ -5,7 +5,7 @@ import shutil
 from functools import cache
 from typing import Any
 
-from seml_like.legacy.documents import BOOKKEEPING_KEYS, is_by_seml, stored_files
+from seml_like.legacy.documents import BOOKKEEPING_KEYS, in_present_form, is_by_seml, stored_files
 from seml_like.model.documents import SCHEMA, Document
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.request import Alternative, code_version, read_resources, stored_resources
@@ -30,7 +30,7 @@ def upgraded_fields(document: Document) -> Document:
     """The fields to set, except the identity. The result, the trace and the metrics of its last run stay."""
     if not names_a_script(document):
         raise SemlLikeError(f"Experiment {document['_id']} names no script, so it cannot run. Add it anew.")
-    resources = tuple(map(_as_before_submission, read_resources(document.get("slurm") or {})))
+    resources = tuple(map(_as_before_submission, read_resources(in_present_form(document).get("slurm") or [{}])))
     return {
         "schema": SCHEMA,
         "attempts": [],

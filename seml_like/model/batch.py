@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config, Document
 from seml_like.model.parent import Parent
 from seml_like.model.request import Program, Resources, read_resources, stored_resources
 
@@ -68,8 +68,8 @@ class Batch:
 class NewExperiment:
     """What sets an experiment that is about to be staged apart from the rest of its batch."""
 
-    config: Document
-    config_unresolved: Document
+    config: Config
+    config_unresolved: Config
     identity: str
     description: str | None = None  # None if it has the batch's
     parent: Parent | None = None

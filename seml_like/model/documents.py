@@ -10,6 +10,8 @@ from seml_like.model.states import State, read_state
 Document = dict[str, Any]
 # A user's parameters, of which we know no more than that they have names.
 Config = dict[str, Any]
+# What goes to another program as a JSON object.
+Json = dict[str, Any]
 
 SCHEMA = 1
 _EPOCH = datetime(1970, 1, 1)
@@ -42,7 +44,7 @@ def to_seconds(date: datetime) -> float:
 def sources_on_record(document: Document) -> list[list[Any]]:
     """The source files that it ran last, or will run if STAGED. Without frozen code, those that Sacred stored."""
     frozen = document.get("seml", {}).get("source_files")
-    if read_state(document["status"]) is not State.STAGED:
+    if read_state(document.get("status")) is not State.STAGED:
         last_attempt = (document.get("attempts") or [{}])[-1]
         frozen = last_attempt.get("source_files", document.get("earlier_source_files", frozen))
     by_sacred = [pair for pair in document.get("experiment", {}).get("sources", ()) if not isinstance(pair[1], str)]

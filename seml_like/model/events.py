@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import NamedTuple
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config, Document
 from seml_like.model.outcome import ExitRecord
 from seml_like.model.packing import Turn
 from seml_like.model.replies import TaskReport
@@ -107,7 +107,7 @@ class Ended:
     file: str | None  # as for `Info`
     error: str  # if it failed
     trace: Sequence[str]
-    config_update: Document  # if it rescheduled
+    config_update: Config  # if it rescheduled
 
 
 Event = Claimed | Heartbeat | Exited | Started | Progressed | Info | Artifact | Resource | Checkpointed | Note | Ended

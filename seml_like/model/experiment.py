@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from seml_like.model.attempt import Attempt
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config, Document
 from seml_like.model.outcome import Outcome
 from seml_like.model.parent import Parent
 from seml_like.model.request import Code, Program, Resources, read_resources
@@ -130,9 +130,9 @@ class Definition:
     experiment: Experiment
     program: Program | None  # None if the document names no script, as where plain Sacred wrote it
     resources: Resources
-    config: Document
-    config_unresolved: Document | None  # as the sweep file gave it
-    config_update: Document  # what reschedule hooks have changed since the last reset
+    config: Config
+    config_unresolved: Config | None  # as the sweep file gave it
+    config_update: Config  # what reschedule hooks have changed since the last reset
     identity: str | None  # None in a forced duplicate
     commit: str | None
     parent: Parent | None = None

@@ -8,7 +8,7 @@ from typing import Any
 from seml_like.model import events, transitions
 from seml_like.model.attempt import Attempt, LastWord
 from seml_like.model.change import ABSENT, PRESENT, Change
-from seml_like.model.documents import Document, to_date, to_seconds
+from seml_like.model.documents import Config, Document, to_date, to_seconds
 from seml_like.model.events import Claimed, Event, Exited, Heartbeat
 from seml_like.model.experiment import Experiment, Progress
 from seml_like.model.outcome import Outcome
@@ -35,7 +35,7 @@ class Recorded:
 
     artifacts: Sequence[Any] = ()
     resources: Sequence[Any] = ()
-    config_update: Document | None = None
+    config_update: Config | None = None
     info_is_mapping: bool = False
 
 
@@ -239,7 +239,7 @@ class _Update:
             fields["stats"] = event.stats
         fields |= self.attempt.paths(ending=LastWord(event.kind, event.error[:1000], gpu, event.after_signal).stored())
 
-    def _merged_update(self, latest: Document) -> Document:
+    def _merged_update(self, latest: Config) -> Document:
         merged = merge_dicts(self._recorded.config_update or {}, latest)
         if len(repr(merged)) <= _UPDATE_CHARACTERS:
             return merged

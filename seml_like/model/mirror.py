@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import NamedTuple
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Document, Json
 from seml_like.util.quick import dataclass
 
 
@@ -38,7 +38,7 @@ class Sent:
     mark: str = ""  # of the experiment's document, as it was before the last complete send
     digest: str = ""  # of all that was sent but the points
     cursors: Mapping[str, Cursor] = field(default_factory=dict)
-    handle: Document = field(default_factory=dict)  # what the tool's own module needs to go on
+    handle: Json = field(default_factory=dict)  # what the tool's own module needs to go on
     has_ended: bool = False
     # Sends that began since then. Above 0, the tool may hold more than this record says.
     tries: int = 0

@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config, Document
 
 
 class Parent(NamedTuple):
     """The `parent` field of a follower. The parent is in the collection that `seml.after` names."""
 
     id: int
-    config: Document  # as it was when the follower was last launched, or else added
-    config_unresolved: Document  # which tells its parameters from a drawn seed
+    config: Config  # as it was when the follower was last launched, or else added
+    config_unresolved: Config  # which tells its parameters from a drawn seed
     lineage: str | None = None  # the parent's at that launch
     batch_id: int | None = None
     # What casts doubt on the parent's result does so on the follower's. These cover the parent's own parents too.

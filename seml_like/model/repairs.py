@@ -116,8 +116,7 @@ _DOCUMENT: Fields = {
         **dict.fromkeys(("output_dir", "output_file", "code"), _TEXT),
         "retry": or_null(is_mapping),
     },
-    # Before version 0.5, seml stored one mapping.
-    "slurm": lambda value: _ALTERNATIVE(value) or list_of(_ALTERNATIVE)(value),
+    "slurm": list_of(_ALTERNATIVE),
     "execution": {"cluster": _TEXT, "task_id": _INTEGER, "slurm_output_file": _TEXT},
     "git": or_null(having({"commit": _TEXT})),
     "host": or_null(having({"hostname": _TEXT})),
@@ -248,7 +247,7 @@ def _repair_request(document: Document, flaws: Flaws) -> None:
     if document.get("attempts"):
         _supply(document, {"lineage": new_lineage()}, flaws)
     jobs = document["attempts"][-1]["jobs"] if document.get("attempts") else [{"options": {}, "per_job": 1}]
-    if not isinstance(document.get("slurm"), list) or not document["slurm"]:
+    if not document.get("slurm"):
         slurm = list(map(_request_of, jobs))
         _correct(document, "slurm", slurm, flaws)
     document["slurm"] = [dict(entry) for entry in document["slurm"]]

@@ -233,10 +233,9 @@ class Alternative:
 Resources = tuple[Alternative, ...]
 
 
-def read_resources(stored: Sequence[Document] | Document | None) -> Resources:
-    """Reads the `slurm` field. Before version 0.5, seml stored one mapping."""
-    entries = [stored] if isinstance(stored, dict) else stored or ()
-    return tuple(map(Alternative.read, entries))
+def read_resources(stored: Sequence[Document] | None) -> Resources:
+    """Reads the `slurm` field."""
+    return tuple(map(Alternative.read, stored or ()))
 
 
 def stored_resources(resources: Resources) -> list[Document]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.search_space import Point, Space
 from seml_like.util.nesting import copied, place
 
@@ -24,9 +24,9 @@ class SearchProblem:
 
     goal: Goal
     space: Space
-    variants: Sequence[Document]  # the rest of the config, once for each experiment of a trial
+    variants: Sequence[Config]  # the rest of the config, once for each experiment of a trial
 
-    def configs(self, point: Point) -> list[Document]:
+    def configs(self, point: Point) -> list[Config]:
         """Those of one trial, unresolved."""
         configs = [copied(variant) for variant in self.variants]
         for dimension, number in zip(self.space, point, strict=True):
@@ -35,7 +35,7 @@ class SearchProblem:
                 place(config, parents, key, copied(dimension.value(number)))
         return configs
 
-    def parameters(self, point: Point) -> Document:
+    def parameters(self, point: Point) -> Config:
         """The values of a point by their labels, to show."""
         return {dimension.label: dimension.value(number) for dimension, number in zip(self.space, point, strict=True)}
 

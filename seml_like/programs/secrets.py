@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator
 from typing import Any
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 
 MASK = "***"
 # A shorter one would be found within other values by chance.
@@ -42,7 +42,7 @@ def secrets_in(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
         yield from ((name, password) for password in _URL_PASSWORD.findall(value) if is_secret("password", password))
 
 
-def without_secrets(config: Document, kept: Container[str]) -> Document:
+def without_secrets(config: Config, kept: Container[str]) -> Config:
     """The config with a mask for each secret, also where it was interpolated. Those named in `kept` stay."""
     found = {name: text for name, text in secrets_in(config) if name not in kept}
     sought = sorted({text for text in found.values() if len(text) >= _SHORTEST_SOUGHT_IN_TEXT}, key=len, reverse=True)

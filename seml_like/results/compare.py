@@ -3,31 +3,18 @@
 import difflib
 import json
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from seml_like.legacy.documents import stored_files
-from seml_like.model.documents import SOURCE_FIELDS, Document, sources_on_record
+from seml_like.model.documents import Config
 from seml_like.model.errors import DatabaseError
-from seml_like.model.provenance import origin_of
-from seml_like.model.states import State, read_state
-from seml_like.results.loading import dotted, load_document
+from seml_like.model.states import State
+from seml_like.results.record import ExperimentRecord, load_record
 from seml_like.results.runs import parameters_of
 from seml_like.store.connection.connect import Database, MongoCollection
 from seml_like.store.files import FileId, read_file
 from seml_like.values.encode import encode
-
-_FIELDS = (
-    "status",
-    "config",
-    "result",
-    "attempts",
-    "git.commit",
-    "seml.packages",
-    *(f"parent.{name}" for name in ("id", "config", "resumed_other_code")),
-    *SOURCE_FIELDS,
-    "lineage",
-)
 
 
 @dataclass(frozen=True)
@@ -45,30 +32,27 @@ class Comparison:
 
 def compare(collection: MongoCollection, first_id: int, second_id: int) -> Comparison:
     ids = first_id, second_id
-    first, second = (load_document(collection, number, _FIELDS) for number in ids)
-    for document in (first, second):
-        document.setdefault("status", "in no state")
-    packages = [_packages(collection.database, document) for document in (first, second)]
+    first, second = (load_record(collection, number, with_result=True, with_sources=True) for number in ids)
+    packages = [_packages(collection.database, record.packages) for record in (first, second)]
     return Comparison(
         ids=ids,
-        states=(first["status"], second["status"]),
+        states=(first.status or "in no state", second.status or "in no state"),
         commits=(_commit(first), _commit(second)),
         config=_differences(ids, _parameters(first), _parameters(second)),
-        result=_differences(ids, _result(first), _result(second)),
-        code=_code_differences(collection.database, ids, _sources(first), _sources(second)),
+        result=_differences(ids, first.result, second.result),
+        code=_code_differences(collection.database, ids, first.sources, second.sources),
         packages=None if packages[0] is None or packages[1] is None else _differences(ids, packages[0], packages[1]),
-        resumed_other_code=[each["_id"] for each in (first, second) if origin_of(each).resumed_other_code],
+        resumed_other_code=[record.id for record in (first, second) if record.resumed_other_code],
     )
 
 
-def _parameters(document: Document) -> Document:
+def _parameters(record: ExperimentRecord) -> Config:
     """Its own, and those of the experiment that it follows."""
-    inherited = parameters_of((document.get("parent") or {}).get("config"))
-    return parameters_of(document.get("config")) | {f"config.parent.{name}": value for name, value in inherited.items()}
+    inherited = parameters_of(record.parent_config)
+    return parameters_of(record.config) | {f"config.parent.{name}": value for name, value in inherited.items()}
 
 
-def _packages(database: Database, document: Document) -> Document | None:
-    stored = (document.get("seml") or {}).get("packages")
+def _packages(database: Database, stored: Any) -> dict[str, str] | None:
     if not FileId.is_valid(stored):
         return None
     try:
@@ -78,15 +62,7 @@ def _packages(database: Database, document: Document) -> Document | None:
     return {name: version for name, _, version in (line.partition(" ") for line in lines)}
 
 
-def _sources(document: Document) -> Document:
-    return dict(stored_files(sources_on_record(document)))
-
-
-def _result(document: Document) -> Document:
-    return {} if document.get("result") is None else dotted(document["result"], "result")
-
-
-def _differences(ids: tuple[int, int], *sides: Document) -> dict[str, dict[int, Any]]:
+def _differences(ids: tuple[int, int], *sides: Mapping[str, Any]) -> dict[str, dict[int, Any]]:
     differences = {}
     for name in {**sides[0], **sides[1]}:
         values = {number: side[name] for number, side in zip(ids, sides, strict=True) if name in side}
@@ -96,14 +72,12 @@ def _differences(ids: tuple[int, int], *sides: Document) -> dict[str, dict[int, 
     return differences
 
 
-def _commit(document: Document) -> str | None:
+def _commit(record: ExperimentRecord) -> str | None:
     """The commit that it ran last, or will run if it is STAGED."""
-    ran = read_state(document["status"]) is not State.STAGED and document.get("attempts")
-    commit: str | None = (document.get("git") or {}).get("commit")
-    return ran[-1].get("commit", commit) if ran else commit
+    return record.attempts[-1].commit if record.attempts and record.state is not State.STAGED else record.commit
 
 
-def _code_differences(database: Database, ids: tuple[int, int], *sides: Document) -> dict[str, str] | None:
+def _code_differences(database: Database, ids: tuple[int, int], *sides: Mapping[str, FileId]) -> dict[str, str] | None:
     if not all(sides):
         return None
     differences = {}

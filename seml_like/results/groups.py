@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.states import State
 from seml_like.results.runs import (
     PARENT,
@@ -45,7 +45,7 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    parameters: Document
+    parameters: Config
     ids: list[int]  # of the runs that have a value
     scores: dict[str, Score]  # by metric; the first ranks it
     missing_seeds: list[Any]  # each is a list if several parameters are averaged over
@@ -67,7 +67,7 @@ class Group:
     def std(self) -> float:
         return self.score.std
 
-    def row(self, each_metric: bool = False) -> Document:
+    def row(self, each_metric: bool = False) -> Config:
         row = self.parameters | dict(zip(_STATISTICS, self.score, strict=True))
         for metric, score in self.scores.items() if each_metric else ():
             row |= zip(statistic_columns([metric], each_metric), score, strict=True)

@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from seml_like.model.documents import BLOB_KEY, Document
-from seml_like.model.errors import DatabaseError, UsageError, did_you_mean
+from seml_like.model.errors import DatabaseError
 from seml_like.model.selection import Selection
 from seml_like.results.shapes import Oddities, well_shaped
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.files import read_file
 from seml_like.store.reading import BLOB_FIELDS, Projection, document_batches, read_fields, resolve_blob
 from seml_like.values import tags
 from seml_like.values.decode import decode
@@ -48,29 +47,11 @@ def load_well_shaped(collection: MongoCollection, selection: Selection, fields: 
         return list(well_shaped(load_documents(collection, selection, fields), oddities))
 
 
-def load_document(collection: MongoCollection, experiment_id: int, fields: Projection) -> Document:
-    found = load_well_shaped(collection, Selection.of_ids([experiment_id]), fields)
-    if not found:
-        raise UsageError(f"There is no experiment {experiment_id!r} in '{collection.name}'. `status` shows the ids.")
-    return found[0]
-
-
 def fields_to_read(fields: str | Projection) -> Projection:
     """What a user's `fields` argument stands for."""
     if fields is None:
         return ("config", "result")
     return [fields] if isinstance(fields, str) else fields
-
-
-def read_artifact(experiments: MongoCollection, experiment_id: int, name: str) -> bytes:
-    """The content of a stored file; the newest, if the script used the name twice."""
-    # An id taken from a DataFrame is a NumPy number, which MongoDB's driver refuses.
-    document = load_document(experiments, int(experiment_id), ["artifacts"])
-    files = {each["name"]: each["file_id"] for each in document.get("artifacts", ())}
-    if name not in files:
-        hint = did_you_mean(name, files) or (f" It has {', '.join(files)}." if files else " It has none.")
-        raise UsageError(f"Experiment {experiment_id} has no artifact '{name}'.{hint}")
-    return read_file(experiments.database, files[name], name)
 
 
 def _with_integer_keys(path: str) -> str:

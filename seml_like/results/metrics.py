@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
@@ -14,20 +13,11 @@ from seml_like.model.documents import Document
 from seml_like.model.selection import Selection
 from seml_like.results.shapes import Oddities, well_shaped
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.reading import WHOLE, metric_parts, namesakes, read_fields, shared_series
+from seml_like.store.reading import WHOLE, Series, metric_parts, namesakes, read_fields, shared_series
 from seml_like.util.text import experiments
 from seml_like.values.decode import decode
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass
-class Series:
-    id: int
-    name: str
-    steps: list[Any] = field(default_factory=list)
-    values: list[Any] = field(default_factory=list)
-    times: list[datetime] = field(default_factory=list)
 
 
 def read_series(

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.errors import UsageError
 from seml_like.model.hydra_groups import unmarked
 from seml_like.model.selection import Selection
@@ -14,7 +14,7 @@ from seml_like.results.goals import Goal as Goal
 from seml_like.results.goals import choose_goal as choose_goal
 from seml_like.results.goals import choose_goals, possible_metrics
 from seml_like.results.groups import FLAGS, Group, as_configs, group_runs, parameters_shown, statistic_columns
-from seml_like.results.loading import load_document
+from seml_like.results.record import load_record
 from seml_like.results.runs import (
     PROGRAM,
     Run,
@@ -36,12 +36,12 @@ class Ranking:
     goals: list[Goal]  # the first decides the order
     parameters: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
-    rows: list[Document] = field(default_factory=list)  # the best first; a row lacks the columns that its run lacks
+    rows: list[Config] = field(default_factory=list)  # the best first; a row lacks the columns that its run lacks
     groups: list[Group] = field(default_factory=list)  # what the rows were made from, if they are means
     over: list[str] = field(default_factory=list)
-    best_config: Document | None = None  # None unless the first row has a value
+    best_config: Config | None = None  # None unless the first row has a value
     code_versions: int = 0  # among the completed runs of one program
-    best_overrides: Document | None = None  # for a Hydra app, what the sweep gave that row, by dotted names
+    best_overrides: Config | None = None  # for a Hydra app, what the sweep gave that row, by dotted names
 
     @property
     def goal(self) -> Goal:
@@ -133,21 +133,20 @@ def _with_best_config(collection: MongoCollection, ranking: Ranking, runs: Seque
     if not ranking.rows or math.isnan(ranking.rows[0].get(score, math.nan)):
         return ranking
     ids = ranking.groups[0].ids if ranking.over else [ranking.rows[0]["id"]]
-    best = load_document(collection, ids[0], ["config", "config_unresolved", "seml.arguments"])
-    config = best.get("config") or {}
+    best = load_record(collection, ids[0])
     members = set(ids)
     alike = [run for run in runs if run.id in members]
     repeated = {*ranking.over, *varying_parameters(alike)}
-    ranking = replace(ranking, best_config=_only(config, parameters_of(config).keys() - repeated))
-    if (best.get("seml") or {}).get("arguments") != "hydra":
+    ranking = replace(ranking, best_config=_only(best.config, parameters_of(best.config).keys() - repeated))
+    if best.argument_style != "hydra":
         return ranking
     # The composed config does not say which groups were chosen, and Hydra refuses their keys as overrides.
-    given = {unmarked(name): value for name, value in flatten(best.get("config_unresolved") or {}).items()}
+    given = {unmarked(name): value for name, value in flatten(best.config_unresolved).items()}
     overrides = {name: value for name, value in given.items() if f"config.{name.replace('+', '')}" not in repeated}
     return replace(ranking, best_overrides=overrides)
 
 
-def _only(config: Document, names: Set[str], path: str = "config") -> Document:
+def _only(config: Config, names: Set[str], path: str = "config") -> Config:
     """The nested config with only the leaves that have these dotted names."""
     kept = {}
     for key, value in config.items():

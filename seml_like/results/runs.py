@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config, Document
 from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.parent import Parent
 from seml_like.model.provenance import ORIGIN_FIELDS, origin_of
@@ -48,8 +48,8 @@ class Run:
     batch: int | None
     state: str
     code: str | None
-    parameters: Document  # by names such as `config.optimizer.lr`
-    written: Document  # the parameters as the sweep file gave them
+    parameters: Config  # by names such as `config.optimizer.lr`
+    written: Config  # the parameters as the sweep file gave them
     numbers: dict[str, float]  # by names such as `result.accuracy` and `metrics.loss`
     after_signal: bool = False  # it returned after the scheduler's signal, so it may have stopped early
     resumed_other_code: bool = False  # it went on from a checkpoint that other code wrote
@@ -107,7 +107,7 @@ def _curve_value(values: Sequence[Any], kind: str) -> float:
     return min(real, default=math.nan) if kind == "min" else max(real, default=math.nan)
 
 
-def parameters_of(config: Any) -> Document:
+def parameters_of(config: Any) -> Config:
     parameters = dotted(config or {}, "config")
     for name in _BOOKKEEPING:
         parameters.pop(name, None)
@@ -136,17 +136,17 @@ def _run(document: Document) -> Run:
     )
 
 
-def _program_of(seml: Document) -> Document:
+def _program_of(seml: Document) -> Config:
     command = seml.get("command")  # as text, it is seml's line for a Sacred script
     text = shlex.join(map(str, command)) if isinstance(command, list) else seml.get("function")
     return {PROGRAM: text} if text else {}
 
 
-def _of_parent(config: Any) -> Document:
+def _of_parent(config: Any) -> Config:
     return {PARENT + name: value for name, value in parameters_of(config).items()}
 
 
-def _numbers(leaves: Document) -> dict[str, float]:
+def _numbers(leaves: Config) -> dict[str, float]:
     return {name: number for name, value in leaves.items() if (number := as_number(value)) is not None}
 
 
@@ -165,7 +165,7 @@ def comparable(value: Any) -> Hashable:
     return (json.dumps(encode(value), sort_keys=True),)
 
 
-def key_of(parameters: Document, names: Iterable[str]) -> tuple[Hashable, ...]:
+def key_of(parameters: Config, names: Iterable[str]) -> tuple[Hashable, ...]:
     return tuple(comparable(parameters[name]) if name in parameters else None for name in names)
 
 
@@ -291,3 +291,20 @@ def display(value: Any, width: int = 60) -> str:
     else:
         text = " ".join(as_text(value).split()) or repr(value)
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def read_metric(collection: MongoCollection, ids: set[int], metric: str) -> dict[int, float]:
+    """The number of that name in each result, or else the last value that was logged."""
+    values: dict[int, float] = {}
+    is_plain_key = not ("." in metric or metric.startswith("$") or metric == "result")
+    field = f"result.{metric}" if is_plain_key else "result"
+    for document in load_well_shaped(collection, Selection.of_ids(ids), [field]):
+        leaves = dotted(document.get("result"), "result")
+        if (number := as_number(leaves.get(f"result.{metric}", leaves.get(metric)))) is not None:
+            values[document["_id"]] = number
+    if rest := ids - values.keys():
+        names = [metric, metric.removeprefix("metrics.")]
+        for series in read_series(collection, Selection.of_ids(rest), names, LAST_VALUE):
+            if (number := as_number(series.values[-1])) is not None:
+                values[series.id] = number
+    return values

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from seml_like.legacy.documents import in_present_form
 from seml_like.model.documents import Document
 from seml_like.model.repairs import without_wrong_types
 from seml_like.util.shapes import Fields, Records, conform, having, is_mapping, is_text, list_of, or_null
@@ -45,7 +46,7 @@ class Oddities:
 
 def well_shaped(documents: Iterable[Document], oddities: Oddities) -> Iterator[Document]:
     """The documents without the fields that are of an unexpected kind."""
-    for document in documents:
+    for document in map(in_present_form, documents):
         if not isinstance(document["_id"], int):
             oddities.add(document["_id"], "it is left out, as its id is no integer")
             continue

@@ -5,14 +5,14 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.results.runs import as_text
 from seml_like.values.encode import encode
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def write_csv(stream: TextIO, columns: Sequence[str], rows: Iterable[Document]) -> None:
+def write_csv(stream: TextIO, columns: Sequence[str], rows: Iterable[Json]) -> None:
     # All text is quoted, or a spreadsheet that splits at semicolons could find a formula in the middle of a cell.
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerow(map(_cell, columns))

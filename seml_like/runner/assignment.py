@@ -12,6 +12,7 @@ from seml_like.journal.folder import (
 from seml_like.journal.plan import Entry, Plan
 from seml_like.model.documents import Document
 from seml_like.model.outcome import ExitRecord
+from seml_like.model.packing import Turn
 from seml_like.model.replies import TaskReport
 from seml_like.model.settings import Options
 from seml_like.runner.memory import OomLedger
@@ -50,14 +51,14 @@ class Place:
     log_file: str | None = None  # the scheduler's
     log_offset: int = 0  # where this run begins in it
     earlier_end: TaskReport | None = None  # what that log says of the run before a requeue
-    turn: Document = field(default_factory=dict)  # in a packed job; see `Turn`
+    turn: Turn = field(default_factory=Turn)
 
     def stored(self) -> Document:
         """Its fields in the `claimed` event."""
         stored: Document = {"job": self.job_index, "job_id": self.job_id, "task": self.task, "node": self.node}
         stored |= {"log_file": self.log_file, "log_offset": self.log_offset}
-        if self.turn:
-            stored["turn"] = self.turn
+        if turn := self.turn.stored():
+            stored["turn"] = turn
         if self.earlier_end:
             stored["requeued_after"] = {"line": self.earlier_end.state, "cause": self.earlier_end.cause}
         return stored

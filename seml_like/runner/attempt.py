@@ -20,7 +20,6 @@ from seml_like.journal.stream import StreamWriter, is_disk_full
 from seml_like.model import exit_codes
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.outcome import EndedBy, ExitRecord
-from seml_like.model.packing import Turn
 from seml_like.model.ranks import ProcessWord
 from seml_like.model.verdict.from_ranks import join_ranks
 from seml_like.runner.assignment import Assignment, Host
@@ -205,7 +204,7 @@ def _judge_child(
         seconds_since_progress=supervisor.silence.seconds_since_progress,
         scheduled=host.scheduled,
         shared=host.shared,
-        may_run_alone=Turn.read(work.place.turn).crowded,
+        may_run_alone=work.place.turn.crowded,
         has_workers=child.footprint.has_seen_workers,
         wrapped=bool(work.plan.program.container or work.plan.program.command),
         disk_was_full=supervisor.disk_full,

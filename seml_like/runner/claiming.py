@@ -7,7 +7,7 @@ from contextlib import suppress
 from seml_like.journal.claims import COMPLETED
 from seml_like.journal.folder import Journal, RunFolder
 from seml_like.journal.stream import read_events
-from seml_like.model.documents import MOST_RUNS_OF_A_LAUNCH, Document
+from seml_like.model.documents import MOST_RUNS_OF_A_LAUNCH, Config
 from seml_like.util.files import write_atomically
 
 
@@ -45,12 +45,12 @@ def _lost_a_rank(journal: Journal) -> bool:
     return any(event.get("failure") for _, event in read_events(journal.runner_stream))
 
 
-def carried_update(folder: RunFolder, experiment_id: int) -> Document:
+def carried_update(folder: RunFolder, experiment_id: int) -> Config:
     """What the reschedule hooks of this launch's earlier runs want changed in the config."""
     with suppress(FileNotFoundError):
         return dict(json.loads((folder.path / f"update-{experiment_id}.json").read_text()))
     return {}
 
 
-def carry_update(folder: RunFolder, experiment_id: int, update: Document) -> None:
+def carry_update(folder: RunFolder, experiment_id: int, update: Config) -> None:
     write_atomically(folder.path / f"update-{experiment_id}.json", json.dumps(update).encode())

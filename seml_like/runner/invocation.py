@@ -11,7 +11,7 @@ from pathlib import Path
 from seml_like.experiment.frozen_configs import FREEZE_VARIABLE
 from seml_like.journal.folder import Journal
 from seml_like.journal.order import CONFIG_VARIABLE, FOLDER_VARIABLE, ORDER_VARIABLE, ScriptOrder
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config, Document
 from seml_like.model.request import Program
 from seml_like.model.settings import Settings
 from seml_like.programs.main_file import is_python
@@ -86,8 +86,8 @@ def prepare_invocation(
 def filled_command(
     program: Program,
     words: list[str],
-    config: Document,
-    unresolved: Document,
+    config: Config,
+    unresolved: Config,
     folder: str,
     parent: Document | None = None,
 ) -> list[str]:

@@ -134,7 +134,7 @@ class _Task:
         environments = [{**os.environ, **gpus_of_place(os.environ, number, places)} for number in range(places)]
 
         def assign(seat: Seat) -> Assignment:
-            output, where = self._output(seat.entry.experiment_id), replace(place, turn=seat.turn.stored())
+            output, where = self._output(seat.entry.experiment_id), replace(place, turn=seat.turn)
             environment = environments[seat.place]
             return Assignment(self._folder, self._plan, seat.entry, seat.generation, where, output, environment)
 

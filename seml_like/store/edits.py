@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from seml_like.legacy.documents import without_environment
 from seml_like.model.change import Change
-from seml_like.model.documents import Document
+from seml_like.model.documents import Document, Json
 from seml_like.model.edits import DESCRIPTION
 from seml_like.model.request import Program
 from seml_like.model.selection import Selection
@@ -41,10 +42,12 @@ def read_descriptions(collection: MongoCollection, selection: Selection) -> dict
     return {document["_id"]: document.get("seml", {}).get("description") for document in documents}
 
 
-def read_referable(collection: MongoCollection, selection: Selection) -> Iterator[tuple[int, Document]]:
+def read_referable(collection: MongoCollection, selection: Selection) -> Iterator[tuple[int, Json]]:
     """The id of each selected experiment, and the part of its document that a `${...}` may refer to."""
     for document in collection.find(as_query(selection), ["config", "seml", "batch_id", "git"]):
-        yield document["_id"], document
+        seml = without_environment(document.get("seml", {}))
+        seml.pop("source_files", None)  # the ids of files are not plain data
+        yield document["_id"], {"config": {}} | document | {"seml": seml}
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 
-from seml_like.legacy.documents import is_by_seml
 from seml_like.model.documents import Document
 from seml_like.model.experiment import EXPERIMENT_FIELDS
-from seml_like.model.repairs import repair
 from seml_like.model.retry.failure import Failure
 from seml_like.model.selection import Selection
 from seml_like.model.states import State, stored_names
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.queries import as_query
-from seml_like.store.repairs import repair_matching
+from seml_like.store.repairs import checked, repair_matching
 
 # These are read at every round of `watch`, so the output and the sources of each attempt are left out.
 _ATTEMPT_FIELDS = (
@@ -42,7 +40,7 @@ def load_batch_failures(collection: MongoCollection, batch_id: int) -> tuple[int
 
 def _find(collection: MongoCollection, query: Document) -> Iterator[Failure]:
     for stored in collection.find(query, _FIELDS):
-        checked = repair(stored, whole=not is_by_seml(stored))
-        if checked.flaws:
+        result = checked(stored, whole=True)
+        if result.flaws:
             repair_matching(collection, {"_id": stored["_id"]})
-        yield Failure.read(checked.document)
+        yield Failure.read(result.document)

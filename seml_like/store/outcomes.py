@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from seml_like.model.documents import Document
+from seml_like.model.repairs import without_wrong_types
 from seml_like.model.selection import Selection
 from seml_like.model.states import UNSUCCESSFUL, State, stored_names
 from seml_like.store.connection.connect import MongoCollection
@@ -41,6 +42,19 @@ class Undelivered(NamedTuple):
     stamp: Stamp
     refusal: str | None  # only if nothing will submit it again
     is_cancelled: bool
+
+
+class Content(NamedTuple):
+    """What an event tells of, besides the stamp."""
+
+    batch_id: int | None
+    key: object
+    config: object  # as stored, and so is the result
+    result: object
+    stop_time: datetime | None
+    detail: str | None
+    output_dir: str | None
+    output_file: str | None
 
 
 def has_rerun_under_way(collection: MongoCollection, now: datetime) -> bool:
@@ -77,10 +91,23 @@ def load_undelivered(
     ]
 
 
-def load_content(collection: MongoCollection, experiment_id: int, stamp: Stamp) -> Document | None:
-    """The fields that an event tells of. None if the experiment has moved on, or another watcher has delivered it."""
+def load_content(collection: MongoCollection, experiment_id: int, stamp: Stamp) -> Content | None:
+    """None if the experiment has moved on, or another watcher has delivered it."""
     undelivered = {"$expr": {"$ne": ["$on_end.delivered", _STAMP]}}
-    return lenient(collection).find_one(all_of(_unchanged(experiment_id, stamp), undelivered), _CONTENT)
+    found = lenient(collection).find_one(all_of(_unchanged(experiment_id, stamp), undelivered), _CONTENT)
+    if found is None:
+        return None
+    stored = without_wrong_types(found)
+    return Content(
+        batch_id=stored.get("batch_id"),
+        key=stored.get("key"),
+        config=stored.get("config"),
+        result=stored.get("result"),
+        stop_time=stored.get("stop_time"),
+        detail=stored.get("outcome", {}).get("detail"),
+        output_dir=stored.get("seml", {}).get("output_dir"),
+        output_file=stored.get("seml", {}).get("output_file"),
+    )
 
 
 def note_delivered(collection: MongoCollection, experiment_id: int, stamp: Stamp) -> None:

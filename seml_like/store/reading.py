@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, cast
 
 import bson
@@ -26,6 +28,15 @@ _BATCH = 1000
 WHOLE: Document = {"steps": 1, "values": 1, "timestamps": 1}
 UNTIMED: Document = {"steps": 1, "values": 1}
 LAST_VALUE: Document = {"values": {"$slice": -1}}
+
+
+@dataclass
+class Series:
+    id: int
+    name: str
+    steps: list[Any] = field(default_factory=list)
+    values: list[Any] = field(default_factory=list)
+    times: list[datetime] = field(default_factory=list)
 
 
 def lenient(collection: MongoCollection) -> MongoCollection:

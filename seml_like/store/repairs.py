@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from pymongo.errors import OperationFailure
 
-from seml_like.legacy.documents import is_by_seml
+from seml_like.legacy.documents import in_present_form, is_by_seml
 from seml_like.model.documents import Document, to_date
 from seml_like.model.problems import Repaired
-from seml_like.model.repairs import CHECKED_FIELDS, repair
+from seml_like.model.repairs import CHECKED_FIELDS, Repair, repair
 from seml_like.model.selection import Selection
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.connection.outages import is_about_the_record, is_unauthorized
@@ -21,9 +21,14 @@ _UNCHECKED_FIELDS = ("config", "config_unresolved", "result", "info", "meta", "c
 _LIGHT = dict.fromkeys((*_LARGE_FIELDS, *_UNCHECKED_FIELDS, "attempts.exit.output", "attempts.exit.stack"), 0)
 
 
+def checked(stored: Document, whole: bool = False) -> Repair:
+    """As `repair`, for a document that may be seml's. Every read of an experiment's state comes through here."""
+    return repair(in_present_form(stored), whole and not is_by_seml(stored))
+
+
 def repaired(collection: MongoCollection, stored: Document) -> Document:
     """The document as `repair` leaves it. If it had flaws, the one in the database is repaired too."""
-    result = repair(stored)
+    result = checked(stored)
     if result.flaws:
         _write_back(collection, stored["_id"])
     return result.document
@@ -32,7 +37,7 @@ def repaired(collection: MongoCollection, stored: Document) -> Document:
 def repair_matching(collection: MongoCollection, query: Document) -> None:
     """Repairs the matching documents, with all their attempts."""
     for stored in collection.find(query, _LIGHT):
-        if repair(stored, whole=not is_by_seml(stored)).flaws:
+        if checked(stored, whole=True).flaws:
             _write_back(collection, stored["_id"])
 
 
@@ -44,7 +49,7 @@ def repair_experiments(collection: MongoCollection, selection: Selection) -> Non
 def _write_back(collection: MongoCollection, experiment_id: int) -> None:
     """Stores the repairs, unless the document is seml's or the user may only read."""
     stored = collection.find_one({"_id": experiment_id}, ["schema", "repairs", *CHECKED_FIELDS]) or {}
-    result = repair(stored, whole=not is_by_seml(stored))
+    result = checked(stored, whole=True)
     if not result.flaws or stored.keys().isdisjoint(("schema", "token", "attempts")):
         return
     changed = {path.partition(".")[0] for path in result.flaws}

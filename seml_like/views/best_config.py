@@ -4,12 +4,12 @@ from typing import Any
 
 import yaml
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.sweep.literals import as_literal
 from seml_like.values.encode import encode
 
 
-def as_fixed_block(config: Document) -> str:
+def as_fixed_block(config: Config) -> str:
     return yaml.safe_dump({"fixed": _spelt(encode(config))}, sort_keys=False, allow_unicode=True).rstrip("\n")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from textwrap import shorten
 from typing import TYPE_CHECKING
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.util.text import about, agreeing, counted, experiments, id_ranges, runs_of
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def provenance_lines(experiment_id: int, provenance: "Provenance") -> Iterator[s
         yield f"Earlier result ({', '.join(filter(None, origin))}): {result}"
 
 
-def provenance_json(provenance: "Provenance") -> Document:
+def provenance_json(provenance: "Provenance") -> Json:
     return {
         "resumed_from_other_code": provenance.resumed_from,
         "earlier_results": [earlier._asdict() for earlier in provenance.earlier_results],

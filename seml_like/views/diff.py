@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.results.compare import Comparison
 from seml_like.results.runs import display
 from seml_like.values.encode import encode, printable_repr
@@ -13,7 +13,7 @@ from seml_like.views.blocks import Block, Line, Table, warning
 Differences = dict[str, dict[int, Any]]
 
 
-def as_json(comparison: Comparison) -> Document:
+def as_json(comparison: Comparison) -> Json:
     return vars(replace(comparison, config=_encoded(comparison.config), result=_encoded(comparison.result)))
 
 

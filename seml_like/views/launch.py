@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from seml_like.model.documents import MOST_ATTEMPTS, Document
+from seml_like.model.documents import MOST_ATTEMPTS, Json
 from seml_like.model.states import Deferral, State
 from seml_like.operations.launch.dependencies import Blocker, Obstacle
 from seml_like.util.text import about, agreeing, counted, experiments, listed
@@ -137,7 +137,7 @@ def worked_blocks(worked: "Worked", collection_name: str) -> list[Block]:
     return blocks
 
 
-def start_json(started: "Started") -> Document:
+def start_json(started: "Started") -> Json:
     return {
         "ids": started.ids,
         "jobs": [array.job_id for array in started.arrays],
@@ -148,5 +148,5 @@ def start_json(started: "Started") -> Document:
     }
 
 
-def worked_json(worked: "Worked") -> Document:
+def worked_json(worked: "Worked") -> Json:
     return {"ids": worked.ids, "counts": {state.value: worked.counts.get(state, 0) for state in State}}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import yaml
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.store.details import FailTrace
 from seml_like.views.blocks import Line, warning
 
@@ -21,7 +21,7 @@ _Dumper.add_multi_representer(int, lambda dumper, value: dumper.represent_int(in
 _Dumper.add_multi_representer(object, lambda dumper, value: dumper.represent_str(str(value)))
 
 
-def document_yaml(document: Document) -> Line:
+def document_yaml(document: Json) -> Line:
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, explicit_start=True)
     return Line(text.removesuffix("\n"))
 

@@ -1,6 +1,6 @@
 """What `detect-killed` reports."""
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.outcome import Outcome
 from seml_like.operations.reconcile.look import Look
 from seml_like.util.text import about, experiments
@@ -25,7 +25,7 @@ def death_blocks(seen: Look) -> list[Block]:
     return [*blocks, *map(warning, seen.warnings)]
 
 
-def deaths_json(collection_name: str, seen: Look) -> Document:
+def deaths_json(collection_name: str, seen: Look) -> Json:
     ended = [
         {"id": experiment_id, "state": outcome.state.value, **outcome.stored()}
         for experiment_id, outcome in deaths_of(seen).items()

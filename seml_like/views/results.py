@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.errors import UsageError
 from seml_like.model.selection import Selection
 from seml_like.model.states import State
@@ -25,7 +25,7 @@ _EXPLANATIONS = {
 }
 
 
-def as_json(collection: str, over: str | None, ranking: Ranking) -> Document:
+def as_json(collection: str, over: str | None, ranking: Ranking) -> Json:
     return {
         "collection": collection,
         "metric": ranking.goal.metric,
@@ -131,7 +131,7 @@ def _groups_table(shown: Ranking, notes: Sequence[str]) -> Table:
     return _table([*_varying(shown), *columns, "count", "ids"], rows, notes)
 
 
-def _table(columns: list[str], rows: list[Document], notes: Sequence[str]) -> Table:
+def _table(columns: list[str], rows: list[Json], notes: Sequence[str]) -> Table:
     names = short_names(columns)
     numeric = [names[name] for name in columns if all(isinstance(row.get(name, 0), int | float) for row in rows)]
     cells = [[_cell(name, row[name]) if name in row else None for name in columns] for row in rows]

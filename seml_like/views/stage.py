@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.selection import Selection
 from seml_like.util.nesting import flatten
 from seml_like.util.text import about, agreeing, counted, experiments, id_ranges
@@ -26,7 +26,7 @@ _MOST_CONFIGS = 20
 _MOST_DIFFERENCES = 5
 
 
-def added_json(added: "AddedSweep", dry_run: bool) -> Document:
+def added_json(added: "AddedSweep", dry_run: bool) -> Json:
     outcome = {"configs": added.configs} if dry_run else {"batch_id": added.batch_id, "ids": added.ids}
     filled = {"filled": filled_ids(added)} if added.has_filled_gaps else {}
     repeated = {"repeated": True} if added.is_repeat else {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.operations.edit.resources import Unchanged, Updated
 from seml_like.util.text import about, experiments
 from seml_like.views.blocks import Block, error, message, warning
@@ -40,6 +40,6 @@ def update_blocks(updated: Updated) -> Iterator[Block]:
     yield from map(error, grouped((number, f"not updated: {_REASONS[why]}.") for number, why in updated.left.items()))
 
 
-def update_json(updated: Updated) -> Document:
+def update_json(updated: Updated) -> Json:
     left = sorted([*updated.left, *updated.started.refused_ids])
     return {"ids": updated.ids, "resubmitted": sorted(updated.resubmitted), "left": left}

@@ -26,14 +26,14 @@ import sys
 
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.errors import UsageError
 from seml_like.sweep.overrides import parse_overrides
 from seml_like.sweep.text import PipedSweep
 
 
 def run(args: Arguments, session: Session) -> int:
-    overrides: Document = {}
+    overrides: Config = {}
     for word in args["--overwrite-params"]:
         is_mapping = word.lstrip().startswith("{")
         overrides |= Arguments({"-o": word}).mapping("-o") if is_mapping else parse_overrides([word])

@@ -10,7 +10,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from seml_like.api.options import as_variables
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.errors import UsageError
 from seml_like.model.filters import JAVASCRIPT_OPERATORS, check_filter
 from seml_like.model.resources import option_name
@@ -52,7 +52,7 @@ class Arguments(dict[str, Any]):
         except re.error as error:
             raise UsageError(f"'{self[name]}' is not a regular expression: {error}. Write .* for any text.") from None
 
-    def mapping(self, name: str) -> Document:
+    def mapping(self, name: str) -> Json:
         """A dictionary written as JSON or as a Python literal."""
         text = self.get(name)
         if text is None:
@@ -62,9 +62,9 @@ class Arguments(dict[str, Any]):
             raise UsageError(f"""{name} is not a dictionary: {text}. Write it like '{{"key": 1}}', with the quotes.""")
         return value
 
-    def sbatch_options(self, name: str = "--set") -> Document:
+    def sbatch_options(self, name: str = "--set") -> Json:
         """`KEY=VALUE` words. `KEY=` and `KEY=false` leave the option out; `KEY` and `KEY=true` are a flag."""
-        options: Document = {}
+        options: Json = {}
         for word in self.get(name) or ():
             key, equals, value = word.partition("=")
             if not re.fullmatch(r"-*[A-Za-z][\w-]*", key):

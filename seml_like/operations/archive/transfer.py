@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from seml_like.model.documents import Document
 from seml_like.model.errors import UsageError
 from seml_like.model.selection import Selection
 from seml_like.operations.context import Context
@@ -15,7 +14,6 @@ from seml_like.store.archive.exporting import Exported, export_to
 from seml_like.store.archive.format import ArchiveError, ArchiveReader, read_archive
 from seml_like.store.archive.importing import Imported, import_from
 from seml_like.store.collections import collection_names, open_collection
-from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.control import holds_only_experiments
 from seml_like.store.reading import lenient
 from seml_like.util.files import replacing
@@ -31,16 +29,10 @@ def export(context: Context, selection: Selection, path: Path) -> Exported:
         raise UsageError(f"Cannot write {path}: give the name of a file, in a folder that exists.")
     collection = lenient(context.collection)
     with suppress(_NothingToWriteError), replacing(path, sync=True) as file:
-        exported = export_to(file, collection, selection, partial(_shared_series, collection))
+        exported = export_to(file, collection, selection, partial(read_series, collection))
         if not exported.ids:
             raise _NothingToWriteError
     return exported
-
-
-def _shared_series(collection: MongoCollection, ids: list[int]) -> Iterator[Document]:
-    for series in read_series(collection, Selection.of_ids(ids)):
-        points = {"steps": series.steps, "values": series.values, "timestamps": series.times}
-        yield {"run_id": series.id, "name": series.name, **points}
 
 
 def import_archive(context: Context, path: Path) -> Imported:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from seml_like.legacy.documents import without_environment
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.edits import describe
 from seml_like.model.errors import ConfigError
 from seml_like.model.selection import Selection
@@ -46,11 +45,9 @@ def plan_edits(context: Context, selection: Selection, text: str | None, *, reso
     return [edit for edit in edits if edit.new != edit.old]
 
 
-def _filled_in(text: str, record: Document) -> str:
-    seml = without_environment(record.get("seml", {})) | {"description": text}
-    seml.pop("source_files", None)  # the ids of files are not plain data
+def _filled_in(text: str, record: Json) -> str:
     # The config was filled in by `add`; a `${` that is still in it is the user's text.
-    config = map_scalars(_escaped, record.get("config", {}))
+    config, seml = map_scalars(_escaped, record["config"]), record["seml"] | {"description": text}
     return str(interpolate(record | {"config": config, "seml": seml})["seml"]["description"])
 
 

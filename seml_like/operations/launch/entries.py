@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seml_like.journal.plan import Entry
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.experiment import Definition
 from seml_like.operations.context import Context
 
@@ -27,7 +27,7 @@ def _as_frozen(member: Definition) -> Definition:
     return replace(member, config=_without(member.config, filled), config_unresolved=given and _without(given, filled))
 
 
-def _without(config: Document, names: set[str], prefix: str = "") -> Document:
+def _without(config: Config, names: set[str], prefix: str = "") -> Config:
     kept = {}
     for key, value in config.items():
         if isinstance(value, dict) and value:

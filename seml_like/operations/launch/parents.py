@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from seml_like.journal.folder import checkpoint_dir, experiment_folder
-from seml_like.model.documents import Document, to_seconds
+from seml_like.model.documents import Json, to_seconds
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.experiment import Definition
 from seml_like.model.request import After
@@ -111,7 +111,7 @@ def completed_parents(
     return load_handovers(_awaited(context, after).collection, ids, with_results)
 
 
-def as_ordered(context: Context, after: After, followers: Sequence[Definition]) -> dict[int, Document]:
+def as_ordered(context: Context, after: After, followers: Sequence[Definition]) -> dict[int, Json]:
     """What `track.parent` is made from, for each follower. It must do without the database."""
     awaited = _awaited(context, after)
     handovers = completed_parents(context, after, followers, with_results=True)
@@ -125,7 +125,7 @@ def as_ordered(context: Context, after: After, followers: Sequence[Definition]) 
     return {number: by_parent[parent_id] for number, parent_id in parent_of.items()}
 
 
-def _ordered(context: Context, handover: Handover) -> Document:
+def _ordered(context: Context, handover: Handover) -> Json:
     collection, (parent, result, output_dir) = context.collection, handover
     ordered = {"id": parent.id, "config": parent.config, "result": resolve_blob(collection.database, result)}
     if output_dir is None or parent.lineage is None:  # seml ran it

@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Protocol
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.mirror import TOOLS, Sent
 from seml_like.model.settings import Settings
@@ -28,7 +28,7 @@ class Destination(Protocol):
     place: str  # another one starts with nothing sent
     location: str  # for a person
 
-    def send(self, update: Update) -> Document:
+    def send(self, update: Update) -> Json:
         """Returns the `handle` for the next call, once the tool has it all."""
 
     def retire(self, sent: Sent, state: str) -> None:

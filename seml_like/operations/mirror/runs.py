@@ -9,17 +9,17 @@ from functools import partial
 from itertools import count, islice
 from typing import Any, NamedTuple
 
-from seml_like.model.documents import Document, to_seconds
+from seml_like.model.documents import to_seconds
 from seml_like.model.mirror import Cursor
 from seml_like.model.selection import Selection
-from seml_like.model.states import IN_FLIGHT, State, read_state
-from seml_like.model.tags import read_tags
-from seml_like.results.loading import dotted, load_well_shaped
-from seml_like.results.metrics import Series, read_series
+from seml_like.model.states import IN_FLIGHT, State
+from seml_like.results.metrics import read_series
+from seml_like.results.record import ExperimentRecord, find_record
 from seml_like.results.runs import as_number, as_text, parameters_of
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.curves import list_series
 from seml_like.store.mirrors import digest_of, read_timed_points
+from seml_like.store.reading import Series
 from seml_like.util.shapes import is_number
 from seml_like.values.decode import decode
 
@@ -32,10 +32,6 @@ _LONGEST_TEXT = 5000
 _HIDDEN = "<hidden>"
 _SECRET_NAME = re.compile(r"(?i)[._-](password|passwd|secret|(api|access|secret)_?key|(access|api|auth|hf)_?token)$")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-_FIELDS = (
-    *("status", "batch_id", "lineage", "config", "result", "tags", "outcome", "seml.description", "git.commit"),
-    *("add_time", "start_time", "stop_time", "attempts.lineage", "attempts.start_time", "attempts.outcome.cause"),
-)
 
 
 @dataclass(frozen=True)
@@ -68,41 +64,40 @@ class Run:
 
 
 def load_run(collection: MongoCollection, experiment_id: int) -> Run | None:
-    return next(map(as_run, load_well_shaped(collection, Selection.of_ids([experiment_id]), _FIELDS)), None)
+    record = find_record(collection, experiment_id, with_result=True)
+    return as_run(record) if record else None
 
 
-def as_run(document: Document) -> Run:
-    lineage, state, attempts = document.get("lineage"), read_state(document.get("status")), document.get("attempts", [])
-    own_attempts = [attempt for attempt in attempts if attempt.get("lineage") == lineage]
-    outcome = document.get("outcome", {})
-    causes = [attempt.get("outcome", {}).get("cause") for attempt in own_attempts]
+def as_run(record: ExperimentRecord) -> Run:
+    own_attempts = [attempt for attempt in record.attempts if attempt.lineage == record.lineage]
+    earlier = own_attempts[:-1] if record.has_outcome else own_attempts
     facts = {
-        "id": document["_id"],
-        "batch": document.get("batch_id"),
-        "state": str(state or document.get("status")),
-        "cause": outcome.get("cause"),
-        "detail": outcome.get("detail") if outcome.get("cause") else None,
+        "id": record.id,
+        "batch": record.batch_id,
+        "state": str(record.state or record.status),
+        "cause": record.cause,
+        "detail": record.detail if record.cause else None,
         "attempts": len(own_attempts),
-        "earlier_causes": ", ".join(map(str, filter(None, causes[:-1] if outcome else causes))),
-        "commit": (document.get("git") or {}).get("commit"),
+        "earlier_causes": ", ".join(attempt.cause for attempt in earlier if attempt.cause),
+        "commit": record.commit,
     }
-    starts = (*(each.get("start_time") for each in own_attempts), *map(document.get, ("start_time", "add_time")))
+    starts = (*(attempt.start_time for attempt in own_attempts), record.start_time)
     start_time = next(filter(None, map(_seconds, starts)), 0)
-    config = _plain_values(parameters_of(document.get("config")))
+    config = _plain_values(parameters_of(record.config))
     return Run(
-        id=document["_id"],
-        lineage=lineage,
+        id=record.id,
+        lineage=record.lineage,
         # seml's own `reset` leaves no trace but a new start.
-        uid=digest_of(document["_id"], lineage or start_time),
-        state=state,
+        uid=digest_of(record.id, record.lineage or start_time),
+        state=record.state,
         config={name.removeprefix("config."): value for name, value in config.items()},
-        result={} if document.get("result") is None else _plain_values(dotted(document["result"], "result")),
+        result=_plain_values(record.result),
         facts=_plain_values({OURS + name: value for name, value in facts.items() if value}),
-        tags=read_tags(document),
-        description=_plain_text(document.get("seml", {}).get("description") or ""),
+        tags=record.tags,
+        description=_plain_text(record.description),
         start_time=start_time,
-        stop_time=_seconds(document.get("stop_time")) or start_time,
-        attempt_starts=[_seconds(attempt.get("start_time")) for attempt in attempts],
+        stop_time=_seconds(record.stop_time) or start_time,
+        attempt_starts=[_seconds(attempt.start_time) for attempt in record.attempts],
     )
 
 
@@ -110,7 +105,7 @@ def _seconds(date: object) -> float | None:
     return max(0, to_seconds(date)) if isinstance(date, datetime) else None
 
 
-def _plain_values(values: Document) -> dict[str, Plain]:
+def _plain_values(values: Mapping[str, Any]) -> dict[str, Plain]:
     return {_plain_text(name): _plain(name, value) for name, value in islice(values.items(), _MOST_VALUES)}
 
 

@@ -7,7 +7,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.mirror import Sent
 from seml_like.model.states import State
@@ -48,7 +48,7 @@ class _Experiment:
         self.place = f"{self._id} {experiment.creation_time}"
         self.location = f"the experiment '{name}'"
 
-    def send(self, update: Update) -> Document:
+    def send(self, update: Update) -> Json:
         run = update.run
         there = self._find(update.sent)
         if there is None and not update.sent.handle:

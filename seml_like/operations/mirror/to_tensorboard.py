@@ -18,7 +18,7 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from seml_like.journal.folder import as_file_name
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.mirror import Sent
 from seml_like.operations.mirror.destination import Destination, Update
 from seml_like.operations.mirror.runs import OURS, STATE, Point, Run
@@ -42,7 +42,7 @@ class _Folder:
         self._folder = folder
         self.place, self.location = f"{folder.resolve()} {stamp.read_bytes().hex()}", str(folder)
 
-    def send(self, update: Update) -> Document:
+    def send(self, update: Update) -> Json:
         run, curves, folder = update.run, update.curves, self._folder / update.run.name
         folder.mkdir(exist_ok=True)
         files = _files_in(folder)
@@ -73,7 +73,7 @@ def _next_file(folder: Path) -> Path:
     return folder / _FILES.format(f"{last + 1:0{_DIGITS}}")
 
 
-def _handle(path: Path) -> Document:
+def _handle(path: Path) -> Json:
     return {"file": path.name, "bytes": path.stat().st_size}
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import wandb
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.mirror import Sent
 from seml_like.model.states import State
@@ -61,7 +61,7 @@ class _Project:
         offline = f", offline in {self._folder / 'wandb'}" if self._is_offline else ""
         self.location = f"the project '{project}'{offline}"
 
-    def send(self, update: Update) -> Document:
+    def send(self, update: Update) -> Json:
         run = update.run
         exit_code = int(run.state is not State.COMPLETED) if run.has_ended else None
         details = {

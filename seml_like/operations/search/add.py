@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import replace
 
-from seml_like.model.documents import Document, to_date
+from seml_like.model.documents import Config, to_date
 from seml_like.model.errors import ConfigError
 from seml_like.model.search import Search, SearchRequest
 from seml_like.operations.context import Context
@@ -60,7 +60,7 @@ def _stored_searches(context: Context, draft: Draft) -> list[Search]:
     return [search for search in load_searches(context.collection) if search.request.key in keys]
 
 
-def _first_configs(context: Context, draft: Draft) -> list[Document]:
+def _first_configs(context: Context, draft: Draft) -> list[Config]:
     """What `add_search` would stage. Without a seed, it draws others."""
     stored = {search.request.key: search.trials for search in _stored_searches(context, draft)}
     now, searches = to_date(context.now()), []

@@ -11,7 +11,7 @@ from itertools import count, islice
 
 from seml_like.model import transitions
 from seml_like.model.batch import Batch, NewExperiment
-from seml_like.model.documents import Document, to_date
+from seml_like.model.documents import Config, to_date
 from seml_like.model.errors import ConfigError, SemlLikeError
 from seml_like.model.experiment import Starter
 from seml_like.model.problems import Problem, SearchFilteredOut, SearchStuck
@@ -174,7 +174,7 @@ def _insert(context: Context, batch: Batch, search: Search, trial: Trial, new: l
     return Trial(trial.point, [own if own in present else holders.get(each.identity, own) for own, each in pairs])
 
 
-def _with_own_rungs(batch: Batch, search: Search, variant: Document) -> Batch:
+def _with_own_rungs(batch: Batch, search: Search, variant: Config) -> Batch:
     """Early stopping compares the trials of one search, for as long as its metric and its rungs stay the same.
 
     Each seed or fold is compared with its like. Else a trial would be stopped for trailing itself on an easier one.
@@ -185,7 +185,7 @@ def _with_own_rungs(batch: Batch, search: Search, variant: Document) -> Batch:
     return replace(batch, program=replace(batch.program, early_stopping=rule._replace(group=group)))
 
 
-def _resolve_trials(context: Context, batch: Batch, trials: list[list[Document]]) -> list[list[NewExperiment] | str]:
+def _resolve_trials(context: Context, batch: Batch, trials: list[list[Config]]) -> list[list[NewExperiment] | str]:
     """The experiments of each trial, or why the program refuses it."""
     try:
         experiments = iter(_resolve(context, batch, [config for configs in trials for config in configs]))
@@ -201,7 +201,7 @@ def _resolve_trials(context: Context, batch: Batch, trials: list[list[Document]]
     return outcomes
 
 
-def _resolve(context: Context, batch: Batch, configs: list[Document]) -> list[NewExperiment]:
+def _resolve(context: Context, batch: Batch, configs: list[Config]) -> list[NewExperiment]:
     """Completes configs with the batch's frozen code, in the environment of `add`: cron has next to none."""
     program, settings = batch.program, context.settings
     try:

@@ -13,11 +13,8 @@ from seml_like.model.states import State
 from seml_like.model.trials import Run, Standing
 from seml_like.operations.context import Context
 from seml_like.operations.retry.restage import ran_locally
-from seml_like.results.loading import dotted, load_well_shaped
-from seml_like.results.metrics import read_series
-from seml_like.results.runs import as_number
+from seml_like.results.runs import read_metric
 from seml_like.store.failures import load_batch_failures, load_failures
-from seml_like.store.reading import LAST_VALUE
 from seml_like.store.searches import load_searches
 from seml_like.store.trials import load_trial_runs
 
@@ -40,28 +37,11 @@ def standings_of(context: Context, searches: Collection[Search]) -> list[Standin
 def _read_runs(context: Context, ids: Collection[int], metric: str) -> dict[int, Run]:
     runs = load_trial_runs(context.collection, ids, to_date(context.now()))
     completed = {number for number, run in runs.items() if run.state is State.COMPLETED}
-    for number, value in _read_values(context, completed, metric).items():
+    for number, value in read_metric(context.collection, completed, metric).items():
         runs[number] = runs[number]._replace(value=value)
     for number in _awaiting_retry(context, [number for number, run in runs.items() if run.state in _DEAD]):
         runs[number] = runs[number]._replace(awaits_retry=True)
     return runs
-
-
-def _read_values(context: Context, ids: set[int], metric: str) -> dict[int, float]:
-    """The number of that name in each result, or else the last value that was logged, as in `results`."""
-    values: dict[int, float] = {}
-    is_plain_key = not ("." in metric or metric.startswith("$") or metric == "result")
-    field = f"result.{metric}" if is_plain_key else "result"
-    for document in load_well_shaped(context.collection, Selection.of_ids(ids), [field]):
-        leaves = dotted(document.get("result"), "result")
-        if (number := as_number(leaves.get(f"result.{metric}", leaves.get(metric)))) is not None:
-            values[document["_id"]] = number
-    if rest := ids - values.keys():
-        names = [metric, metric.removeprefix("metrics.")]
-        for series in read_series(context.collection, Selection.of_ids(rest), names, LAST_VALUE):
-            if (number := as_number(series.values[-1])) is not None:
-                values[series.id] = number
-    return values
 
 
 def _awaiting_retry(context: Context, dead: list[int]) -> Iterator[int]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import optuna
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.search import Trial
 from seml_like.model.search_space import Dimension
 from seml_like.model.selection import Selection
@@ -22,7 +22,7 @@ _LEAST_FOR_IMPORTANCES = 10
 
 class TrialReport(NamedTuple):
     ids: list[int]  # empty if the program refused its config
-    parameters: Document  # by dotted name
+    parameters: Config  # by dotted name
     fate: Fate
     value: float | None  # the objective, once it is MEASURED
     ended: datetime | None

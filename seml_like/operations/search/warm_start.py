@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.search import Search, SearchProblem, Trial
 from seml_like.model.search_space import Dimension, Point
 from seml_like.sweep.identity import canonical_text
@@ -12,7 +12,7 @@ from seml_like.util.nesting import copied, place
 _MOST_WARM_TRIALS = 5000
 
 
-def warm_trials(searches: Sequence[Search], earlier: Iterable[tuple[int, Document]]) -> list[list[Trial]]:
+def warm_trials(searches: Sequence[Search], earlier: Iterable[tuple[int, Config]]) -> list[list[Trial]]:
     """For each search, the trials that these experiments make up and that it does not have yet.
 
     An experiment matches if its config, as its sweep gave it, is one that the search could give.
@@ -44,7 +44,7 @@ def _new_and_whole(search: Search, points: dict[Point, dict[int, int]]) -> list[
     return trials[max(0, len(trials) - room) :]
 
 
-def _text_without(config: Document, names: Iterable[str]) -> str:
+def _text_without(config: Config, names: Iterable[str]) -> str:
     """The config with a blank in the place of each of these parameters."""
     blanked = copied(config)
     for name in names:
@@ -53,7 +53,7 @@ def _text_without(config: Document, names: Iterable[str]) -> str:
     return canonical_text(blanked)
 
 
-def _point_of(config: Document, problem: SearchProblem) -> Point | None:
+def _point_of(config: Config, problem: SearchProblem) -> Point | None:
     numbers = []
     for dimension in problem.space:
         value: Any = config

@@ -2,16 +2,16 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from seml_like.journal.folder import work_area
 from seml_like.legacy.documents import stored_files
-from seml_like.model.documents import Document
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.request import Program, code_version
 from seml_like.store.connection.connect import Database
-from seml_like.store.files import read_file
+from seml_like.store.files import FileId, read_file
 from seml_like.util.files import write_atomically
 
 _MOST_LINKS = 1000
@@ -47,7 +47,7 @@ def check_out(database: Database, program: Program) -> str:
     return str(target / inner)
 
 
-def _write_copy(database: Database, files: Document, target: Path, inner: Path) -> None:
+def _write_copy(database: Database, files: Mapping[str, FileId], target: Path, inner: Path) -> None:
     """Writes the missing files, each atomically: two commands may do this at once, and a purge may have taken some."""
     (target / inner).mkdir(parents=True, exist_ok=True)
     for name, file_id in files.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from seml_like.model.batch import Batch, NewExperiment
-from seml_like.model.documents import Document, to_date
+from seml_like.model.documents import Config, to_date
 from seml_like.model.errors import ConfigError
 from seml_like.model.parent import Parent
 from seml_like.operations.context import Context
@@ -33,7 +33,7 @@ class AddedSweep:
     duplicates: int
     batch_id: int | None = None
     ids: list[int] = field(default_factory=list)
-    configs: list[Document] = field(default_factory=list)  # in a dry run, those that would be added
+    configs: list[Config] = field(default_factory=list)  # in a dry run, those that would be added
     searches: "Sequence[Standing]" = ()
     differences: Differences = field(default_factory=Differences)  # of the duplicates
     gaps: list[Gap] = field(default_factory=list)  # stored experiments that lacked only new defaults

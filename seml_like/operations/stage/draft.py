@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seml_like.model.batch import Batch, GitState
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.errors import ConfigError
 from seml_like.model.problems import Problem, SecretInConfig, SecretInFile
 from seml_like.model.request import Program, Resources
@@ -38,7 +38,7 @@ class Draft:
     program: Program
     resources: Resources
     git: GitState | None
-    configs: list[Document]  # resolved, in the order of the sweep's own
+    configs: list[Config]  # resolved, in the order of the sweep's own
     snapshot: Snapshot | None
     options: DraftOptions
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from seml_like.model.batch import NewExperiment
 from seml_like.model.change import Change
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.edits import fill_defaults, identify
 from seml_like.model.errors import ConfigError
 from seml_like.model.request import Program
@@ -23,8 +23,8 @@ class Gap(NamedTuple):
     """A stored experiment, and the defaults that it lacks."""
 
     update: Update
-    defaults: Document  # by their dotted names
-    written: Document  # those of them that the sweep names, and that a later default must therefore not replace
+    defaults: Config  # by their dotted names
+    written: Config  # those of them that the sweep names, and that a later default must therefore not replace
 
     @property
     def id(self) -> int:
@@ -55,7 +55,7 @@ def _script(program: Program) -> tuple[object, ...]:
 def _parts_of(context: Context, new: Sequence[NewExperiment]) -> Iterator[int]:
     """The stored experiments whose config is a new one with fewer parameters. The seed may have been drawn."""
 
-    def parameters(config: Document) -> Document:
+    def parameters(config: Config) -> Config:
         return {name: value for name, value in flatten(config).items() if name != "seed"}
 
     whole = [parameters(experiment.config) for experiment in new]
@@ -69,7 +69,7 @@ def _parts_of(context: Context, new: Sequence[NewExperiment]) -> Iterator[int]:
             yield experiment_id
 
 
-def _added(old: Document, new: Document) -> Document:
+def _added(old: Config, new: Config) -> Config:
     """The parameters that only `new` has. Empty if anything else has changed."""
     before, after = flatten(old), flatten(new)
     kept = {name: value for name, value in after.items() if name in before}

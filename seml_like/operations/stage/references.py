@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seml_like.model.batch import Batch, GitState, NewExperiment
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config, Json
 from seml_like.model.errors import ConfigError
 from seml_like.model.request import Program
 from seml_like.store.adding import stored_size
@@ -20,13 +20,13 @@ _GROWTH_SAMPLE_BYTES = 16 * 2**20
 _PASS_A_PATH = "Put large data in a file, and pass its path."
 
 
-def referable(program: Program, batch_id: int | None, git: GitState | None) -> Document:
+def referable(program: Program, batch_id: int | None, git: GitState | None) -> Json:
     """What a reference can see besides the config."""
     # The ids of files are not plain data.
     return {"seml": replace(program, source_files=None).stored(), "batch_id": batch_id, "git": git and git.stored()}
 
 
-def new_experiments(batch: Batch, resolved: Sequence[Document], given: Sequence[Document]) -> list[NewExperiment]:
+def new_experiments(batch: Batch, resolved: Sequence[Config], given: Sequence[Config]) -> list[NewExperiment]:
     """One for each resolved config. `given` has the same configs before they were resolved."""
     program = batch.program if batch.fills_description else replace(batch.program, description=None)
     record = referable(program, batch.id, batch.git)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from seml_like.model import edits
 from seml_like.model.batch import GitState
 from seml_like.model.change import Change
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.errors import ConfigError, SemlLikeError
 from seml_like.model.experiment import Definition, Experiment
 from seml_like.model.request import Program
@@ -38,7 +38,7 @@ class Update:
 
     old: Definition
     old_program: Program
-    config: Document
+    config: Config
     identity: str
 
     @property

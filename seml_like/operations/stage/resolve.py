@@ -18,7 +18,7 @@ from typing import Any
 
 from seml_like.experiment.replies import REPLY_MARK
 from seml_like.journal.order import PYTHON_VARIABLE
-from seml_like.model.documents import Document
+from seml_like.model.documents import Config
 from seml_like.model.errors import ConfigError
 from seml_like.model.request import Program
 from seml_like.model.settings import Settings
@@ -43,7 +43,7 @@ _PYTHON_LAUNCHERS = ("torchrun", "accelerate", "deepspeed")
 
 @dataclass(frozen=True)
 class Resolution:
-    configs: list[Document]  # storable, in the order given
+    configs: list[Config]  # storable, in the order given
     # Both are relative to the working directory.
     sources: list[str]
     import_roots: list[str]
@@ -58,7 +58,7 @@ class RefusedConfigError(ConfigError):
 def resolve_configs(
     program: Program,
     settings: Settings,
-    configs: Sequence[Document],
+    configs: Sequence[Config],
     *,
     check: bool = True,
     progress: Callable[[int], None] = lambda count: None,
@@ -94,7 +94,7 @@ class _Question:
     program: Program  # with the interpreter to ask in
     arguments: list[str]
     cwd: str
-    as_request: Callable[[Document], object]
+    as_request: Callable[[Config], object]
 
 
 def _question(program: Program, source_dir: str, environment: Mapping[str, str]) -> _Question | None:
@@ -117,7 +117,7 @@ def _question(program: Program, source_dir: str, environment: Mapping[str, str])
         program = replace(program, python=python, container=container)
     flags, own = split_hydra_words(written[main.position + 1 :])
 
-    def overrides(config: Document) -> list[str]:
+    def overrides(config: Config) -> list[str]:
         # A word with a reference is filled in from the config that is only now being composed.
         known = [word for word in own if not re.search(r"\$\{(config\.|parent\.|folder\})", word)]
         return [*known, *spelled(hydra_overrides(config), "hydra")]
@@ -125,18 +125,18 @@ def _question(program: Program, source_dir: str, environment: Mapping[str, str])
     return _Question(program, ["compose", *place, main.path, main.module, *flags], source_dir, overrides)
 
 
-def _on_record(program: Program, composed: Document, given: Document) -> Document:
+def _on_record(program: Program, composed: Config, given: Config) -> Config:
     """Hydra composes the config again in each run, so the record needs only the secrets that go on the command line."""
     referred_to = re.findall(r"\$\{config\.([^{}]*)\}", " ".join(program.command or ()))
     return without_secrets(composed, kept={*referred_to, *(str(name).lstrip("+") for name in flatten(given))})
 
 
-def _as_plain_data(config: Document) -> Document:
+def _as_plain_data(config: Config) -> Config:
     """The config as the program finds it in $SEML_LIKE_CONFIG."""
     return dict(json.loads(json.dumps(config, default=str)))
 
 
-def _check_command_lines(program: Program, resolved: Sequence[Document], given: Sequence[Document]) -> None:
+def _check_command_lines(program: Program, resolved: Sequence[Config], given: Sequence[Config]) -> None:
     check_parent_references(program.command or (), is_follower=bool(program.after and program.after.each))
     for config, unresolved in zip(resolved, given, strict=True):
         with_seed = {"seed": 0} | config
@@ -180,11 +180,11 @@ class _Resolver:
                 assert file is not None
                 file.close()
 
-    def resolve(self, configs: Sequence[Document], check: bool, progress: Callable[[int], None]) -> Resolution:
+    def resolve(self, configs: Sequence[Config], check: bool, progress: Callable[[int], None]) -> Resolution:
         problems: list[Exception] = []
         # From a thread, because the child answers before it has read everything.
         threading.Thread(target=self._send, args=(configs, check, problems), daemon=True).start()
-        resolved: list[Document] = []
+        resolved: list[Config] = []
         for reply in self._replies():
             if problems:
                 raise problems[0]
@@ -198,7 +198,7 @@ class _Resolver:
             progress(len(resolved))
         raise problems[0] if problems else self._unexpected_end()
 
-    def _send(self, configs: Sequence[Document], check: bool, problems: list[Exception]) -> None:
+    def _send(self, configs: Sequence[Config], check: bool, problems: list[Exception]) -> None:
         requests = self._process.stdin
         assert requests is not None
         # If the child has gone, its reply or its output says why.

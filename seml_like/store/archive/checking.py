@@ -12,11 +12,11 @@ from bson import ObjectId
 from seml_like.legacy.upgrade import stored_identity
 from seml_like.model.documents import SCHEMA, Document
 from seml_like.model.portable import awaited_batches, make_portable, parent_id
-from seml_like.model.repairs import repair
 from seml_like.model.states import IN_FLIGHT, read_state
 from seml_like.schedulers.registry import BACKENDS
 from seml_like.store.archive.format import ArchiveError, ArchiveReader, Member, blocks_of
 from seml_like.store.archive.references import file_references
+from seml_like.store.repairs import checked
 from seml_like.util.shapes import Check, having, is_count, is_flag, is_mapping, is_text, list_of, or_null
 
 MOST_EXPERIMENTS = 1_000_000
@@ -145,13 +145,13 @@ def check_archive(archive: ArchiveReader) -> Contents:
 def read_experiments(archive: ArchiveReader) -> Iterator[tuple[Document, int]]:
     """The documents, checked and made portable, each with its size."""
     for stored, size in archive.documents(Member.EXPERIMENTS):
-        checked = repair(stored)
-        check_experiment(checked.document)
+        result = checked(stored)
+        check_experiment(result.document)
         # An export has repaired it, and a repair could make it outgrow the database's limit.
-        if checked.flaws:
-            raise ArchiveError(f"experiment {stored['_id']} has a damaged field, {next(iter(checked.flaws))!a}")
-        make_portable(checked.document)
-        yield checked.document, size
+        if result.flaws:
+            raise ArchiveError(f"experiment {stored['_id']} has a damaged field, {next(iter(result.flaws))!a}")
+        make_portable(result.document)
+        yield result.document, size
 
 
 def check_experiment(document: Document) -> None:

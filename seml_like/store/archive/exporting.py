@@ -13,7 +13,6 @@ from gridfs.errors import CorruptGridFile, NoFile
 from seml_like.model.documents import Document
 from seml_like.model.errors import DatabaseError, SemlLikeError
 from seml_like.model.portable import make_portable
-from seml_like.model.repairs import repair
 from seml_like.model.selection import Selection
 from seml_like.model.states import IN_FLIGHT, read_state
 from seml_like.store.archive.checking import check_experiment
@@ -24,9 +23,11 @@ from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.experiments import chunks
 from seml_like.store.files import FileId
 from seml_like.store.queries import as_query
+from seml_like.store.reading import Series
+from seml_like.store.repairs import checked
 
-# Gets experiments that seml ran. Yields `{run_id, name, steps, values, timestamps}` for each of their series.
-ReadSharedSeries = Callable[[list[int]], Iterable[Document]]
+# Gets experiments that seml ran, and yields their series.
+ReadSharedSeries = Callable[[Selection], Iterable[Series]]
 
 _OWNED_FILE = re.compile(r"(artifact|value)://.*?/[0-9]+/(.*)", re.DOTALL)
 
@@ -63,7 +64,7 @@ class _Export:
 
     def experiments(self, selection: Selection) -> Iterator[Document]:
         for stored in self._collection.find(as_query(selection), sort=[("_id", 1)]):
-            document = repair(stored).document
+            document = checked(stored).document
             number = document["_id"]
             if read_state(document["status"]) in IN_FLIGHT:
                 self.result.in_flight.append(number)
@@ -91,10 +92,12 @@ class _Export:
                 if part.get("lineage") == self._lineages[part["run_id"]]:
                     yield part
         for ids in chunks(self._run_by_seml):
-            for series in read_shared_series(ids):
-                place = {"lineage": self._lineages[series["run_id"]], "part": 0, "attempt": 0, "offset": 0}
-                size = {"count": len(series["steps"]), "bytes": len(bson.encode(series))}
-                yield {"_id": bson.ObjectId(), **series, **place, **size}
+            for series in read_shared_series(Selection.of_ids(ids)):
+                points = {"steps": series.steps, "values": series.values, "timestamps": series.times}
+                part = {"run_id": series.id, "name": series.name, **points}
+                place = {"lineage": self._lineages[series.id], "part": 0, "attempt": 0, "offset": 0}
+                size = {"count": len(series.steps), "bytes": len(bson.encode(part))}
+                yield {"_id": bson.ObjectId(), **part, **place, **size}
 
     def files(self) -> Iterator[Document]:
         files = self._collection.database["fs.files"]

@@ -8,7 +8,6 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from seml_like.journal.folder import experiment_folder
-from seml_like.model.documents import Document
 from seml_like.model.errors import DatabaseError
 from seml_like.model.states import read_state
 from seml_like.store.connection.connect import MongoCollection
@@ -35,27 +34,26 @@ class Final(NamedTuple):
 
 def read_event(collection: MongoCollection, final: Final) -> bytes | None:
     """None if it is no longer due."""
-    stored = load_content(collection, final.id, final.stamp)
-    if stored is None:
+    content = load_content(collection, final.id, final.stamp)
+    if content is None:
         return None
-    output_dir, lineage = _inner(stored, "seml", "output_dir"), final.stamp.lineage
-    has_folder = isinstance(output_dir, str) and lineage is not None
+    output_dir, lineage = content.output_dir, final.stamp.lineage
     event = {
         "format": FORMAT,
         "event_id": final.event_id,
         "collection": collection.name,
         "id": final.id,
-        "batch_id": stored.get("batch_id"),
-        "key": stored.get("key"),
+        "batch_id": content.batch_id,
+        "key": content.key,
         "state": read_state(final.stamp.status),
         "cause": final.cause,
-        "detail": final.detail or _inner(stored, "outcome", "detail"),
+        "detail": final.detail or content.detail,
         "attempts": final.stamp.attempts,
-        "stop_time": stored.get("stop_time"),
-        "config": _value(collection, stored.get("config")),
-        "result": _value(collection, stored.get("result")),
-        "folder": experiment_folder(output_dir, collection.name, final.id, str(lineage)) if has_folder else None,
-        "output_file": _inner(stored, "seml", "output_file"),
+        "stop_time": content.stop_time,
+        "config": _value(collection, content.config),
+        "result": _value(collection, content.result),
+        "folder": experiment_folder(output_dir, collection.name, final.id, lineage) if output_dir and lineage else None,
+        "output_file": content.output_file,
     }
     return json.dumps(as_strict_json(event), allow_nan=False).encode()
 
@@ -84,7 +82,3 @@ def _value(collection: MongoCollection, stored: Any) -> Any:
         return as_strict_json(decode(resolve_blob(collection.database, stored)))
     except (DatabaseError, ValueError, TypeError, RecursionError):
         return stored
-
-
-def _inner(stored: Document, block: str, name: str) -> Any:
-    return stored[block].get(name) if isinstance(stored.get(block), dict) else None

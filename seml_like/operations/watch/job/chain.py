@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from seml_like.journal.folder import read_tail
 from seml_like.journal.ranks import refresh
-from seml_like.model.documents import Document
+from seml_like.model.documents import Json
 from seml_like.model.errors import SchedulerUnavailableError, SemlLikeError
 from seml_like.model.replies import Job, Silence, TaskReport
 from seml_like.model.settings import Settings
@@ -47,7 +47,7 @@ class Order:
     worked: int = 0  # as in the chain's record, which an outage may keep the job from reading
 
     @classmethod
-    def read(cls, stored: Document) -> "Order":
+    def read(cls, stored: Json) -> "Order":
         return cls(
             chain=Chain.read(stored["chain"]),
             collection=stored["collection"],
@@ -59,7 +59,7 @@ class Order:
             worked=stored["worked"],
         )
 
-    def stored(self) -> Document:
+    def stored(self) -> Json:
         return {
             "format": FORMAT,
             "chain": self.chain.stored(),
