@@ -18,7 +18,7 @@ import pymongo
 from playwright.sync_api import sync_playwright
 
 from seml_like.store.collections import metrics_of, prepare_collection
-from seml_like.store.experiments import chunks
+from seml_like.util.chunks import chunks
 from tests.dashboard.browsing import FLAGS, find_chromium
 from tests.results.documents import experiment, part
 from tests.support.mongo_lab import MongoLab

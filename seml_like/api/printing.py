@@ -13,7 +13,7 @@ from seml_like.api.base import Verbs, nothing_in
 from seml_like.api.filters import Filters, select
 from seml_like.api.options import as_list, as_variables, check_counts
 from seml_like.model.errors import UsageError
-from seml_like.model.states import UNSUCCESSFUL, State
+from seml_like.model.states import ENDED, UNSUCCESSFUL, State
 from seml_like.util.text import counted
 from seml_like.views.blocks import Line, message, warning
 from seml_like.views.selection import nothing_matched
@@ -80,7 +80,7 @@ class PrintingVerbs(Verbs):
         check_counts(head=head, tail=tail)
         if head is not None and (tail is not None or follow):
             raise UsageError("--head cannot be combined with --tail or --follow; choose one.")
-        selection, have_run = select(filters), (State.RUNNING, State.COMPLETED, *UNSUCCESSFUL)
+        selection, have_run = select(filters), (State.RUNNING, *ENDED)
         states = (State.PENDING, *have_run) if follow else have_run
         with self._open() as context:
             yield from map(warning, look(context).warnings)

@@ -15,7 +15,7 @@ from seml_like.api.options import whole_number
 from seml_like.model.errors import UsageError
 from seml_like.model.resources import read_changes
 from seml_like.model.retry.rules import parse_cause
-from seml_like.model.states import Cause, State
+from seml_like.model.states import DEAD, UNSUCCESSFUL, Cause
 from seml_like.views.blocks import Block, warning
 
 
@@ -62,11 +62,9 @@ class RetryVerbs(Verbs):
             raise UsageError("set= changes sbatch options, which mean nothing with local=True; drop one.")
         _check_workers(workers, local)
         if Cause.STOPPED_EARLY in (selection.causes or ()):
-            selection = selection.with_default_states(State.FAILED, State.KILLED, State.INTERRUPTED)
+            selection = selection.with_default_states(*UNSUCCESSFUL)
         with self._open() as context:
-            retried = retry(
-                context, selection.with_default_states(State.FAILED, State.KILLED), changes, locally=local, afresh=fresh
-            )
+            retried = retry(context, selection.with_default_states(*DEAD), changes, locally=local, afresh=fresh)
             blocks = list(view.retry_blocks(retried))
             if not retried.restaged.ids and not retried.not_retried:
                 blocks.append(view.nothing_to_retry(selection, count_by_state(context.collection, selection)))

@@ -17,8 +17,8 @@ from seml_like.results.ranking import Goal, goal_of_searches
 from seml_like.results.runs import has_metric
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.counts import ids_by_state
-from seml_like.store.experiments import chunks
 from seml_like.store.outlines import read_outlines
+from seml_like.util.chunks import chunks
 
 # A collection of up to this size is read while the page waits. Of a larger one, only this many are at first.
 AT_ONCE = 500

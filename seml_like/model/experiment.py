@@ -152,16 +152,26 @@ class Definition:
     @classmethod
     def read(cls, stored: Document) -> "Definition":
         """Reads the `EXPERIMENT_FIELDS` and the `DEFINITION_FIELDS` of a repaired document."""
+        program = read_program(stored.get("seml")) if isinstance(stored.get("config"), dict) else None
+        return cls.read_own(
+            stored, program, read_resources(stored.get("slurm")), (stored.get("git") or {}).get("commit")
+        )
+
+    @classmethod
+    def read_own(
+        cls, stored: Document, program: Program | None, resources: Resources, commit: str | None
+    ) -> "Definition":
+        """Needs only the `OWN_FIELDS`, for what a batch shares can be large."""
         config = stored.get("config")
         return cls(
             experiment=Experiment.read(stored),
-            program=read_program(stored.get("seml")) if isinstance(config, dict) else None,
-            resources=read_resources(stored.get("slurm")),
+            program=program,
+            resources=resources,
             config=config if isinstance(config, dict) else {},
             config_unresolved=stored.get("config_unresolved"),
             config_update=stored.get("reschedule_config_update") or {},
             identity=stored.get("identity"),
-            commit=(stored.get("git") or {}).get("commit"),
+            commit=commit,
             parent=Parent.read(stored.get("parent")),
             filled_defaults=stored.get("filled_defaults") or (),
         )

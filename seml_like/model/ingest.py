@@ -12,7 +12,7 @@ from seml_like.model.documents import Config, Document, to_date, to_seconds
 from seml_like.model.events import Claimed, Event, Exited, Heartbeat
 from seml_like.model.experiment import Experiment, Progress
 from seml_like.model.outcome import Outcome
-from seml_like.model.states import IN_FLIGHT, UNSUCCESSFUL, Cause, State
+from seml_like.model.states import DEAD, ENDED, IN_FLIGHT, Cause, State
 from seml_like.model.verdict.from_exit import LATE_SUCCESS, SUCCESS, outcome_of_exit
 from seml_like.model.verdict.judge import requeue_outcome
 from seml_like.model.verdict.symptoms import mentions_gpu_out_of_memory
@@ -24,7 +24,6 @@ _LONGEST_NOTE = 2000
 # Each of the lists of artifacts, resources and metric names stops growing at about this size.
 _LIST_CHARACTERS = 2**19
 _UPDATE_CHARACTERS = 2**21
-_DEAD = (State.FAILED, State.KILLED)
 # An exit record that shows only a signal says less than a scheduler that named one of these.
 _SHARPER_THAN_A_SIGNAL = (Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.OUT_OF_MEMORY, Cause.CANCELLED)
 
@@ -93,7 +92,7 @@ def conclude_abandoned(experiment: Experiment) -> Change | None:
 
 def reopen(experiment: Experiment, generation: int, first: Claimed | Heartbeat | Exited) -> Change | None:
     """Opens the attempt of a later run of the task, whose journal begins with `first`. None if it must not run."""
-    if experiment.state not in (*IN_FLIGHT, *_DEAD):
+    if experiment.state not in (*IN_FLIGHT, *DEAD):
         return None
     previous = experiment.current_attempt()
     logged = first.requeued_after if isinstance(first, Claimed) else None
@@ -118,7 +117,7 @@ def release_journal(experiment: Experiment, dead_before: float) -> Change | None
     After an election the state that was read may be no more, so the new primary has to match it.
     """
     attempt, completed = experiment.current_attempt(), has_completed(experiment)
-    ended_at = experiment.stop_time if experiment.state in (State.COMPLETED, *UNSUCCESSFUL) else None
+    ended_at = experiment.stop_time if experiment.state in ENDED else None
     is_long_dead = ended_at is not None and to_seconds(ended_at) < dead_before
     if not (completed or is_long_dead or attempt.exit):
         return None
@@ -133,7 +132,7 @@ def release_journal(experiment: Experiment, dead_before: float) -> Change | None
 
 def _overrules(outcome: Outcome, experiment: Experiment) -> bool:
     """Whether the outcome of an exit record takes the place of the experiment's state."""
-    if experiment.state in _DEAD:
+    if experiment.state in DEAD:
         known_cause = experiment.outcome.cause if experiment.outcome else None
         return outcome.cause is not Cause.SIGNAL or known_cause not in _SHARPER_THAN_A_SIGNAL
     if experiment.state is State.INTERRUPTED:
@@ -151,7 +150,7 @@ def _sign_of_life(experiment: Experiment, news: Sequence[Event]) -> Change:
         change = transitions.move(experiment, transitions.Move.BEGIN, State.RUNNING)
         change.set |= attempt.paths(state=State.RUNNING.value)
         return change
-    if experiment.state in _DEAD and experiment.stop_time:
+    if experiment.state in DEAD and experiment.stop_time:
         given_up_at = to_seconds(experiment.stop_time)
         if was_claimed or any(isinstance(event, Heartbeat) and event.time > given_up_at + 1 for event in news):
             return transitions.revive(experiment, State.RUNNING)

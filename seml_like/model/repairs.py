@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from seml_like.model.documents import LOCAL, Document, new_lineage, to_date
-from seml_like.model.states import IN_FLIGHT, UNSUCCESSFUL, Cause, State
+from seml_like.model.states import ENDED, IN_FLIGHT, UNSUCCESSFUL, Cause, State
 from seml_like.util.quick import dataclass
 from seml_like.util.shapes import (
     Fields,
@@ -234,7 +234,7 @@ def _repair_launch(document: Document, flaws: Flaws) -> None:
     _supply(document, {"status": state, "lineage": attempt["lineage"]}, flaws)
     if document["status"] in IN_FLIGHT:
         _supply(document, {"folder": attempt["folder"]}, flaws)
-    elif document["status"] in (State.COMPLETED, *UNSUCCESSFUL):
+    elif document["status"] in ENDED:
         last_sign = attempt.get("stop_time") or attempt.get("heartbeat") or attempt["submit_time"]
         _correct(document, "stop_time", document.get("stop_time") or last_sign, flaws)
         outcome = attempt.get("outcome") or {"cause": None, "detail": "another tool set this state"}

@@ -54,7 +54,9 @@ class Deferral(Word):
 
 
 IN_FLIGHT = (State.PENDING, State.RUNNING)
-UNSUCCESSFUL = (State.FAILED, State.KILLED, State.INTERRUPTED)
+DEAD = (State.FAILED, State.KILLED)
+UNSUCCESSFUL = (*DEAD, State.INTERRUPTED)
+ENDED = (State.COMPLETED, *UNSUCCESSFUL)
 
 # seml wrote these names too. Documents keep them; we read them as the state they amount to.
 _SEML_STATES = {"QUEUED": State.STAGED, "RESCHEDULED": State.PENDING, "TIMEOUT": State.INTERRUPTED}

@@ -12,7 +12,7 @@ from seml_like.model.launch import Launch, Process
 from seml_like.model.outcome import Outcome
 from seml_like.model.parent import Parent
 from seml_like.model.request import Resources, stored_resources
-from seml_like.model.states import IN_FLIGHT, UNSUCCESSFUL, Cause, Deferral, State, stored_names
+from seml_like.model.states import DEAD, ENDED, IN_FLIGHT, UNSUCCESSFUL, Cause, Deferral, State, stored_names
 
 
 class Move(Enum):
@@ -35,8 +35,6 @@ class Move(Enum):
 Substate = State | Deferral
 
 _STAGED = (State.STAGED, *Deferral)
-_ENDS = (State.COMPLETED, *UNSUCCESSFUL)
-_DEAD = (State.FAILED, State.KILLED)
 
 # Where each move starts from, and where it may lead. None is a status that another tool made up.
 TRANSITIONS: dict[Move, tuple[tuple[Substate | None, ...], tuple[Substate, ...]]] = {
@@ -49,15 +47,15 @@ TRANSITIONS: dict[Move, tuple[tuple[Substate | None, ...], tuple[Substate, ...]]
     Move.DEFER: (_STAGED, tuple(Deferral)),
     Move.CALL_OFF: (_STAGED, (State.STAGED,)),
     Move.SKIP: (_STAGED, (State.INTERRUPTED,)),
-    Move.BEGIN: ((*IN_FLIGHT, *_DEAD), (State.RUNNING,)),
+    Move.BEGIN: ((*IN_FLIGHT, *DEAD), (State.RUNNING,)),
     Move.REQUEUE: ((State.RUNNING,), (State.PENDING,)),
-    Move.END: ((*IN_FLIGHT, None), _ENDS),
-    Move.CORRECT: (_DEAD, (*IN_FLIGHT, *_ENDS)),
+    Move.END: ((*IN_FLIGHT, None), ENDED),
+    Move.CORRECT: (DEAD, (*IN_FLIGHT, *ENDED)),
     Move.RECOVER: ((State.INTERRUPTED,), (State.COMPLETED,)),
     Move.RETRY: (UNSUCCESSFUL, (State.STAGED, Deferral.RETRY)),
     Move.RESET: ((*State, *Deferral, None), (State.STAGED,)),
 }
-_ENDING_MOVES: dict[State | None, Move] = {State.INTERRUPTED: Move.RECOVER, **dict.fromkeys(_DEAD, Move.CORRECT)}
+_ENDING_MOVES: dict[State | None, Move] = {State.INTERRUPTED: Move.RECOVER, **dict.fromkeys(DEAD, Move.CORRECT)}
 
 # A controller that is just restarting also refuses, so one refusal is not yet for good.
 MOST_REFUSALS = 3

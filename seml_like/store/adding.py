@@ -13,9 +13,9 @@ from seml_like.model.documents import SCHEMA, Document, new_lineage
 from seml_like.model.states import State
 from seml_like.store.collections import reserve_ids
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import chunks
+from seml_like.store.connection.outages import duplicates_in
+from seml_like.util.chunks import chunks
 
-_DUPLICATE_KEY = 11000
 _INSERTED_AT_ONCE = 2000
 
 
@@ -67,18 +67,9 @@ def insert_experiments(
 
 
 def _insert(collection: MongoCollection, documents: list[Document], may_repeat: bool) -> list[int]:
-    refused = set()
+    refused: set[int] = set()
     try:
         collection.insert_many(documents, ordered=False)
     except BulkWriteError as error:
-        is_repeat = may_repeat and all(failure["code"] == _DUPLICATE_KEY for failure in error.details["writeErrors"])
-        if not (is_repeat or is_about_identities(error)):
-            raise
-        refused = {failure["index"] for failure in error.details["writeErrors"]}
+        refused = duplicates_in(error, index="" if may_repeat else "identity")
     return [document["_id"] for index, document in enumerate(documents) if index not in refused]
-
-
-def is_about_identities(error: BulkWriteError) -> bool:
-    """Whether each write failed only because another experiment has its config."""
-    failures = error.details["writeErrors"]
-    return all(failure["code"] == _DUPLICATE_KEY and "identity" in failure["errmsg"] for failure in failures)

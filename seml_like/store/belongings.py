@@ -12,10 +12,10 @@ from seml_like.model.states import State
 from seml_like.store.batches import load_batch
 from seml_like.store.collections import collection_names, metrics_of
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import chunks
 from seml_like.store.orphans import files_used_by
 from seml_like.store.queries import as_query
 from seml_like.store.searches import load_searches
+from seml_like.util.chunks import chunks
 
 _LOG_FIELDS = ("seml.output_file", "execution.slurm_output_file", "attempts.output_file")
 _FIELDS = (

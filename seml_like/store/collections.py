@@ -9,8 +9,8 @@ from seml_like.legacy.documents import ADDED_BY_SEML
 from seml_like.model.documents import SCHEMA
 from seml_like.model.errors import DatabaseError, UsageError, did_you_mean
 from seml_like.store.connection.connect import Database, MongoCollection
+from seml_like.store.records import COUNTERS
 
-COUNTERS = "seml_like.counters"
 WITHOUT_IDENTITY = {"identity": None}
 _NOT_EXPERIMENTS = re.compile(r"(fs|system|seml_like|omniboard)\..*|metrics|.*\.metrics")
 
@@ -24,7 +24,7 @@ def open_collection(database: Database, name: str) -> MongoCollection:
     if name not in names:
         hint = did_you_mean(name, names) or " `seml-like list` shows them all, and `add` makes a new one."
         raise UsageError(f"There is no collection '{name}'.{hint}")
-    counters = database[COUNTERS].find_one({"_id": name}) or {}
+    counters = database[COUNTERS.name].find_one({"_id": name}) or {}
     if counters.get("schema", SCHEMA) > SCHEMA:
         raise DatabaseError(f"A newer seml-like has written to '{name}'. Upgrade to read it safely.")
     return database[name]
@@ -64,7 +64,7 @@ def prepare_collection(collection: MongoCollection) -> None:
 
 def likely_next_batch(collection: MongoCollection) -> int:
     """The id that the next batch gets, unless another `add` is first or seml has added one."""
-    counters = collection.database[COUNTERS].find_one({"_id": collection.name}) or {}
+    counters = COUNTERS.beside(collection).find_one({"_id": collection.name}) or {}
     return int(counters.get("batch", 0)) + 1
 
 
@@ -76,7 +76,7 @@ def reserve_ids(collection: MongoCollection, counter: str, count: int) -> int:
     any_status = {"status": {"$in": [None, *collection.distinct("status")]}} if counter == "batch" else {}
     largest = collection.find_one({field: {"$type": "number"}, **any_status}, {field: 1}, sort=[(field, -1)])
     floor = {"$max": {counter: int(largest[field]) if largest else 0, "schema": SCHEMA}}
-    counters = collection.database[COUNTERS]
+    counters = COUNTERS.beside(collection)
     try:
         counters.update_one({"_id": collection.name}, floor, upsert=True)
     except DuplicateKeyError:

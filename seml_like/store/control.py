@@ -9,18 +9,19 @@ from seml_like.model.documents import Document
 from seml_like.model.experiment import Experiment
 from seml_like.model.request import Resources, read_resources
 from seml_like.model.selection import Selection
-from seml_like.model.states import IN_FLIGHT, State, read_state, stored_names
+from seml_like.model.states import DEAD, IN_FLIGHT, State, read_state, stored_names
 from seml_like.store.collections import metrics_of
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import all_of, chunks, delete_all, find_ids, read_repaired
+from seml_like.store.experiments import all_of, delete_all, find_ids, read_repaired
 from seml_like.store.launches import DEFERRED, IN_FLIGHT_QUERY, STILL_QUEUED, TO_RECHECK
 from seml_like.store.queries import as_filter, as_query
 from seml_like.store.records import delete_records
+from seml_like.util.chunks import chunks
 from seml_like.util.shapes import having, is_path
 
 _names_its_group = having({"group": is_path}, "group")
 _HAS_TOKEN: Document = {"token": {"$exists": True}}
-_DEAD: Document = {"status": {"$in": stored_names(State.FAILED, State.KILLED)}}
+_IS_DEAD: Document = {"status": {"$in": stored_names(*DEAD)}}
 # Another tool made its status up while the attempt was in flight.
 _RELABELLED: Document = {**_HAS_TOKEN, "status": {"$nin": stored_names(*State)}, "attempts.state": {"$in": IN_FLIGHT}}
 
@@ -45,9 +46,9 @@ _QUERIES: dict[Condition, Document] = {
     Condition.IN_FLIGHT: IN_FLIGHT_QUERY,
     Condition.COMPLETED: {"status": State.COMPLETED.value},
     Condition.INTERRUPTED: {"status": State.INTERRUPTED.value},
-    Condition.DEAD: _DEAD,
+    Condition.DEAD: _IS_DEAD,
     Condition.LAUNCHED: {"$or": [IN_FLIGHT_QUERY, _RELABELLED]},
-    Condition.MAY_HAVE_CLAIM: {**_HAS_TOKEN, "$or": [IN_FLIGHT_QUERY, _RELABELLED, _DEAD]},
+    Condition.MAY_HAVE_CLAIM: {**_HAS_TOKEN, "$or": [IN_FLIGHT_QUERY, _RELABELLED, _IS_DEAD]},
     Condition.STILL_QUEUED: STILL_QUEUED,
     Condition.PROVISIONAL: TO_RECHECK,
     Condition.UNDER_WAY: {"$or": [IN_FLIGHT_QUERY, _RELABELLED, DEFERRED, STILL_QUEUED]},
@@ -68,7 +69,7 @@ def under_way_or_dead(collection: MongoCollection, selection: Selection) -> dict
 
     It is one pass in the order of ids, since `watch` may move an experiment from one kind to the other meanwhile.
     """
-    uncancelled_failure = {**_DEAD, "cancel_requested": {"$ne": True}}
+    uncancelled_failure = {**_IS_DEAD, "cancel_requested": {"$ne": True}}
     query = all_of(as_query(selection), {"$or": [_QUERIES[Condition.UNDER_WAY], uncancelled_failure]})
     return {
         stored["_id"]: read_state(stored.get("status")) for stored in collection.find(query, ["status"], hint="_id_")

@@ -12,10 +12,9 @@ from seml_like.model.states import UNSUCCESSFUL, Deferral, State, read_state, st
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.experiments import group_ids
 from seml_like.store.queries import all_of, as_query, check_field
+from seml_like.store.records import SEARCHES
 from seml_like.store.repairs import repair_matching
 from seml_like.util.shapes import is_integer
-
-SEARCHES = "seml_like.searches"
 
 _IDS_IN_A_REPLY = 500_000
 _ID_TYPES = (int, Int64, float)  # a document that has another id is no experiment
@@ -120,7 +119,7 @@ def failure_groups(collection: MongoCollection, selection: Selection) -> list[Fa
 
 def has_searches(collection: MongoCollection) -> bool:
     """Whether the code for searches need be loaded."""
-    return collection.database[SEARCHES].find_one({"collection": collection.name}, {"_id": 1}) is not None
+    return SEARCHES.beside(collection).find_one({"collection": collection.name}, {"_id": 1}) is not None
 
 
 def completed_after_signal(collection: MongoCollection, selection: Selection) -> list[int]:

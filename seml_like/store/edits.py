@@ -12,8 +12,9 @@ from seml_like.model.request import Program
 from seml_like.model.selection import Selection
 from seml_like.model.states import IN_FLIGHT, stored_names
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import apply_all, chunks
+from seml_like.store.experiments import apply_all
 from seml_like.store.queries import as_query
+from seml_like.util.chunks import chunks
 
 WORKING_DIR = "seml.working_dir"
 _PATHS = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import Any, TypeVar
 
 from pymongo import DeleteOne, ReturnDocument, UpdateOne
@@ -16,6 +15,7 @@ from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.queries import all_of as all_of
 from seml_like.store.queries import as_filter, as_query, as_update
 from seml_like.store.repairs import repaired
+from seml_like.util.chunks import chunks
 
 T = TypeVar("T")
 
@@ -28,12 +28,6 @@ _EXPERIMENT_PROJECTION: Document = {
     "attempts": {"$slice": -1},
     ATTEMPT_COUNT: {"$cond": [{"$isArray": "$attempts"}, {"$size": "$attempts"}, 0]},
 }
-
-
-def chunks(items: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk
 
 
 def find_ids(collection: MongoCollection, query: Document, limit: int = 0) -> list[int]:

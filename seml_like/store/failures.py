@@ -6,7 +6,7 @@ from seml_like.model.documents import Document
 from seml_like.model.experiment import EXPERIMENT_FIELDS
 from seml_like.model.retry.failure import Failure
 from seml_like.model.selection import Selection
-from seml_like.model.states import State, stored_names
+from seml_like.model.states import DEAD, State, stored_names
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.queries import as_query
 from seml_like.store.repairs import checked, repair_matching
@@ -33,7 +33,7 @@ def load_batch_failures(collection: MongoCollection, batch_id: int) -> tuple[int
     """The size of a batch, and those of its experiments that have died and have not completed since."""
     size = collection.count_documents({"status": {"$in": stored_names(*State)}, "batch_id": batch_id})
     unfinished = stored_names(*(state for state in State if state is not State.COMPLETED))
-    dead = stored_names(State.FAILED, State.KILLED)
+    dead = stored_names(*DEAD)
     query = {"status": {"$in": unfinished}, "batch_id": batch_id, "attempts.state": {"$in": dead}}
     return size, _find(collection, query)
 

@@ -1,6 +1,6 @@
 """Finds experiments that have the same config, and changes an experiment's identity."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from pymongo.errors import BulkWriteError
 
@@ -17,13 +17,14 @@ from seml_like.model.change import Change
 from seml_like.model.documents import Document
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.selection import Selection
-from seml_like.store.adding import is_about_identities
 from seml_like.store.collections import WITHOUT_IDENTITY
 from seml_like.store.connection.connect import MongoCollection
+from seml_like.store.connection.outages import duplicates_in
 from seml_like.store.edits import apply_edits
-from seml_like.store.experiments import chunks, find_ids
+from seml_like.store.experiments import find_ids
 from seml_like.store.queries import as_filter, as_query
 from seml_like.sweep.identity import config_hash
+from seml_like.util.chunks import chunks
 
 
 class Unindexed:
@@ -33,7 +34,7 @@ class Unindexed:
     """
 
     def __init__(self, collection: MongoCollection) -> None:
-        self.identities = set(map(identity_by_anyone, _with_a_config(collection, WITHOUT_IDENTITY)))
+        self.identities = unindexed_identities(collection)
         self._with_numbers = {
             config_hash(booleans_as_numbers(stored_parameters(document)))
             for document in _with_a_config(collection, as_filter(Change(WITH_BOOLEANS_AS_NUMBERS)))
@@ -46,6 +47,11 @@ class Unindexed:
         if self._with_numbers and config_hash(booleans_as_numbers(new.config)) in self._with_numbers:
             return True
         return bool(self._as_written) and config_hash(new.config_unresolved) in self._as_written
+
+
+def unindexed_identities(collection: MongoCollection, but_for: Container[int] = ()) -> set[str]:
+    documents = _with_a_config(collection, WITHOUT_IDENTITY)
+    return {identity_by_anyone(stored) for stored in documents if stored["_id"] not in but_for}
 
 
 def _with_a_config(collection: MongoCollection, query: Document) -> Iterator[Document]:
@@ -90,8 +96,7 @@ def apply_new_identities(collection: MongoCollection, changes: Iterable[Change])
     try:
         return apply_edits(collection, changes)
     except BulkWriteError as error:
-        if not is_about_identities(error):
-            raise
+        duplicates_in(error, index="identity")
         raise SemlLikeError(
             "Another command has just added one of the new configs, so only some experiments were changed. "
             "Run this again to see which is in the way."

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from pymongo.errors import DuplicateKeyError
 
 from seml_like.model.documents import Document
-from seml_like.model.errors import DatabaseError
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.records import KEYS
+from seml_like.store.records import KEYS, refuse_newer
 from seml_like.util.text import runs_of
 
 FORMAT = 1
@@ -29,11 +28,10 @@ class Reservation(NamedTuple):
 
 
 def load_reservation(collection: MongoCollection, key: str) -> Reservation | None:
-    stored = collection.database[KEYS.name].find_one(_record_of(collection, key))
+    stored = KEYS.beside(collection).find_one(_record_of(collection, key))
     if stored is None:
         return None
-    if stored["format"] > FORMAT:
-        raise DatabaseError(f"A newer seml-like has used this key in '{collection.name}'. Upgrade to repeat it.")
+    refuse_newer(stored, FORMAT, "this key")
     return Reservation(
         fingerprint=stored["fingerprint"],
         batch_id=stored["batch_id"],
@@ -61,7 +59,7 @@ def reserve(collection: MongoCollection, key: str, wanted: Reservation) -> Reser
         "finished": wanted.is_finished,
     }
     with suppress(DuplicateKeyError):
-        collection.database[KEYS.name].insert_one(record)
+        KEYS.beside(collection).insert_one(record)
     return load_reservation(collection, key) or wanted
 
 
@@ -69,11 +67,11 @@ def finish(collection: MongoCollection, key: str, ids: Sequence[int]) -> bool:
     """Notes which experiments the key stands for. Returns False if another `add` has just done so."""
     unfinished = _record_of(collection, key) | {"finished": False}
     change = {"$set": {"finished": True, "ids": runs_of(ids)}}
-    return collection.database[KEYS.name].update_one(unfinished, change).matched_count == 1
+    return KEYS.beside(collection).update_one(unfinished, change).matched_count == 1
 
 
 def _record_of(collection: MongoCollection, key: str) -> Document:
-    return {"_id": f"{collection.name}/{hashlib.sha256(key.encode()).hexdigest()}"}
+    return KEYS.key(collection, hashlib.sha256(key.encode()).hexdigest())
 
 
 def _numbers(runs: Sequence[Sequence[int]]) -> list[int]:

@@ -14,9 +14,10 @@ from seml_like.model.replies import Job
 from seml_like.model.selection import Selection
 from seml_like.model.states import IN_FLIGHT, State, stored_names
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import chunks, write_in_parts
+from seml_like.store.experiments import write_in_parts
 from seml_like.store.queries import as_filter, as_query
 from seml_like.store.repairs import repair_matching
+from seml_like.util.chunks import chunks
 from seml_like.util.shapes import is_count
 
 IN_FLIGHT_QUERY: Document = {"status": {"$in": stored_names(*IN_FLIGHT)}}

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from pymongo import ReturnDocument
 
 from seml_like.model.documents import NOWHERE, Document
-from seml_like.model.errors import DatabaseError
 from seml_like.model.launch import Process
 from seml_like.model.mirror import Sent
 from seml_like.model.repairs import without_wrong_types
@@ -18,7 +17,7 @@ from seml_like.store.collections import metrics_of
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.curves import StoredSeries
 from seml_like.store.reading import WHOLE, read_fields
-from seml_like.store.records import MIRRORED, MIRRORS
+from seml_like.store.records import MIRRORED, MIRRORS, refuse_newer
 
 _FORMAT = 1
 # Whatever a mirror shows changes only together with one of these. Points are stored before the offset that covers them.
@@ -41,15 +40,14 @@ class MirrorRecord(NamedTuple):
 def load_mirror(collection: MongoCollection, tool: str) -> MirrorRecord:
     """Makes the record if there is none."""
     new = {"format": _FORMAT, "key": os.urandom(8).hex(), "name": collection.name, "holder": None, "held_until": 0}
-    stored = collection.database[MIRRORS.name].find_one_and_update(
-        _mirror(collection, tool),
+    stored = MIRRORS.beside(collection).find_one_and_update(
+        MIRRORS.key(collection, tool),
         {"$setOnInsert": new | MIRRORS.of(collection)},
         upsert=True,
         return_document=ReturnDocument.AFTER,
     )
     assert stored is not None
-    if stored["format"] > _FORMAT:
-        raise DatabaseError(f"A newer seml-like has mirrored '{collection.name}'. Upgrade to go on from there.")
+    refuse_newer(stored, _FORMAT, "a mirror")
     holder = Process(*stored["holder"]) if stored["holder"] else None
     return MirrorRecord(stored["key"], stored["name"], holder, stored["held_until"])
 
@@ -61,19 +59,15 @@ def change_holder(collection: MongoCollection, tool: str, old: MirrorRecord, new
         holder = record.holder and [record.holder.site, record.holder.id]
         return {"key": record.key, "holder": holder, "held_until": record.held_until}
 
-    mirrors = collection.database[MIRRORS.name]
-    return mirrors.update_one(_mirror(collection, tool) | lease(old), {"$set": lease(new)}).matched_count == 1
-
-
-def _mirror(collection: MongoCollection, tool: str) -> Document:
-    return {"_id": f"{collection.name}/{tool}"}
+    mirrors = MIRRORS.beside(collection)
+    return mirrors.update_one(MIRRORS.key(collection, tool) | lease(old), {"$set": lease(new)}).matched_count == 1
 
 
 class Ledger:
     """What one place of a mirror, such as a folder or a project, has been sent."""
 
     def __init__(self, collection: MongoCollection, mirror: MirrorRecord, place: str) -> None:
-        self._records, self._owner = collection.database[MIRRORED.name], MIRRORED.of(collection)
+        self._records, self._owner = MIRRORED.beside(collection), MIRRORED.of(collection)
         self._prefix = digest_of(mirror.key, place)
 
     def marks(self) -> Iterator[tuple[int, str, int]]:

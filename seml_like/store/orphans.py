@@ -11,9 +11,10 @@ from bson import ObjectId
 
 from seml_like.model.documents import Document, to_date
 from seml_like.store.connection.connect import Database, MongoCollection
-from seml_like.store.experiments import chunks, server_time
+from seml_like.store.experiments import server_time
 from seml_like.store.files import FileId
 from seml_like.store.queries import all_of
+from seml_like.util.chunks import chunks
 
 # A file is uploaded before the document that refers to it is written.
 _YOUNGEST_SECONDS = 3600

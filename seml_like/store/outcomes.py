@@ -10,7 +10,7 @@ from typing import NamedTuple
 from seml_like.model.documents import Document
 from seml_like.model.repairs import without_wrong_types
 from seml_like.model.selection import Selection
-from seml_like.model.states import UNSUCCESSFUL, State, stored_names
+from seml_like.model.states import ENDED, State, stored_names
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.experiments import all_of
 from seml_like.store.queries import as_query
@@ -70,7 +70,7 @@ def load_undelivered(
     """
     left_staged = [{"refusal": {"$exists": True}, "deferred": None}, {"cancel_requested": True}]
     over = [
-        {"status": {"$in": stored_names(State.COMPLETED, *UNSUCCESSFUL)}},
+        {"status": {"$in": stored_names(*ENDED)}},
         {"status": State.STAGED.value, "$or": [*left_staged, {"_id": {"$in": list(also_ids)}}]},
     ]
     query = {"starter.owner": owner, "$or": over, "$expr": {"$ne": ["$on_end.delivered", _STAMP]}}

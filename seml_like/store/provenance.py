@@ -11,7 +11,8 @@ from seml_like.model.provenance import RESUME_FIELDS, CodeHistory
 from seml_like.model.request import SourceFiles
 from seml_like.model.states import State
 from seml_like.store.connection.connect import Database, MongoCollection
-from seml_like.store.experiments import chunks, find_by_ids, group_ids
+from seml_like.store.experiments import find_by_ids, group_ids
+from seml_like.util.chunks import chunks
 
 # So many earlier results of this size fit beside everything else in a document. The others go to files.
 _INLINE_RESULTS, _INLINE_RESULT_BYTES = 50, 16 * 2**10

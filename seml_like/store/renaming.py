@@ -6,10 +6,11 @@ from seml_like.model.change import Change
 from seml_like.model.documents import Document
 from seml_like.store.collections import collection_names, metrics_of
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import apply_all, chunks
+from seml_like.store.experiments import apply_all
 from seml_like.store.orphans import uploaded_for
-from seml_like.store.records import ALL_RECORDS, BATCHES, Records
+from seml_like.store.records import ALL_RECORDS, BATCHES, RecordKind
 from seml_like.sweep.identity import rehashed_follower
+from seml_like.util.chunks import chunks
 
 _AWAITED = "seml.after.collection"
 
@@ -59,8 +60,8 @@ def _move_files(old: MongoCollection, new: MongoCollection) -> None:
         files.bulk_write(chunk)
 
 
-def _move_records(records: Records, old: MongoCollection, new: MongoCollection) -> None:
-    stored = old.database[records.name]
+def _move_records(records: RecordKind, old: MongoCollection, new: MongoCollection) -> None:
+    stored = records.beside(old)
     if not records.has_owner_in_id and not records.owner.startswith("_id"):
         stored.update_many(records.of(old), {"$set": records.of(new)})
         return

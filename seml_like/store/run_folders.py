@@ -12,6 +12,7 @@ from seml_like.model.documents import Document, to_date
 from seml_like.model.states import UNSUCCESSFUL, stored_names
 from seml_like.store.connection.client import MAJORITY_WAIT_MS
 from seml_like.store.connection.connect import MongoCollection
+from seml_like.store.records import LEFTOVERS
 
 # An attempt that died without an exit record may not be dead, and the task of one that failed may be requeued.
 KEEP_SECONDS = 7 * 86400
@@ -31,13 +32,9 @@ def await_majority(collection: MongoCollection) -> None:
     durably(collection).update_one({"_id": {"$in": []}}, {"$unset": {"folder": ""}})
 
 
-def _leftovers(collection: MongoCollection) -> MongoCollection:
-    return collection.database["seml_like.leftovers"]
-
-
 def folders_to_visit(collection: MongoCollection) -> list[str]:
     """The run folders that may hold journals of this collection."""
-    left = _leftovers(collection).distinct("_id", {"collection": collection.name})
+    left = LEFTOVERS.beside(collection).distinct("_id", {"collection": collection.name})
     paths = [*collection.distinct("folder"), *left]
     return list(dict.fromkeys(path for path in paths if isinstance(path, str) and path and "\0" not in path))
 
@@ -49,9 +46,9 @@ def release_folder(collection: MongoCollection, folder: RunFolder) -> None:
         _thin_out(collection, folder)
         return
     if folder.journals():
-        _leftovers(collection).update_one({"_id": path}, {"$set": {"collection": collection.name}}, upsert=True)
+        LEFTOVERS.beside(collection).update_one({"_id": path}, {"$set": {"collection": collection.name}}, upsert=True)
         return
-    durably(_leftovers(collection)).delete_one({"_id": path})
+    durably(LEFTOVERS.beside(collection)).delete_one({"_id": path})
     folder.remove()
 
 

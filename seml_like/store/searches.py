@@ -10,12 +10,11 @@ from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
 from seml_like.model.documents import Document
-from seml_like.model.errors import DatabaseError
 from seml_like.model.search import Goal, Search, SearchProblem, SearchRequest, Trial
 from seml_like.model.search_space import Dimension
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.counts import SEARCHES
+from seml_like.store.records import SEARCHES, refuse_newer
 from seml_like.values.decode import decode
 from seml_like.values.encode import encode
 
@@ -31,7 +30,9 @@ def load_searches(collection: MongoCollection, selection: Selection = EVERYTHING
     """Those of the selected batches."""
     if not takes_whole_batches(selection):
         return []
-    searches = map(_read, _records(collection).find({"collection": collection.name}, sort=["batch_id", "position"]))
+    searches = map(
+        _read, SEARCHES.beside(collection).find({"collection": collection.name}, sort=["batch_id", "position"])
+    )
     batches = selection.batches
     return [search for search in searches if batches is None or any(search.batch_id in some for some in batches)]
 
@@ -40,20 +41,20 @@ def save_search(
     collection: MongoCollection, request: SearchRequest, batch_id: int, position: int, group: str, now: datetime
 ) -> None:
     """Begins the search, or continues it as the request says. A continued one keeps its trials and its `group`."""
-    key = {"_id": _key(collection, request.key)}
+    key = SEARCHES.key(collection, request.key)
     first = {"format": FORMAT, "collection": collection.name, "key": request.key, "group": group, "trials": []}
     renewed = _stored_request(request) | {"batch_id": batch_id, "position": position, "added": now, "cancelled": False}
     with suppress(DuplicateKeyError):
-        _records(collection).insert_one(key | first | renewed | {"trials_when_added": 0})
+        SEARCHES.beside(collection).insert_one(key | first | renewed | {"trials_when_added": 0})
     literal = {name: {"$literal": value} for name, value in renewed.items()}
-    _records(collection).update_one(key, [{"$set": literal | {"trials_when_added": {"$size": "$trials"}}}])
+    SEARCHES.beside(collection).update_one(key, [{"$set": literal | {"trials_when_added": {"$size": "$trials"}}}])
 
 
 def append_trials(collection: MongoCollection, search: Search, trials: Sequence[Trial]) -> Search | None:
     """The search with these trials added. None if it has got others, or was cancelled, since it was read."""
-    unchanged = {"_id": _key(collection, search.request.key), "trials": {"$size": len(search.trials)}}
+    unchanged = SEARCHES.key(collection, search.request.key) | {"trials": {"$size": len(search.trials)}}
     push = {"$push": {"trials": {"$each": list(map(_stored_trial, trials))}}}
-    if _records(collection).update_one(unchanged | {"cancelled": False}, push).matched_count:
+    if SEARCHES.beside(collection).update_one(unchanged | {"cancelled": False}, push).matched_count:
         return replace(search, trials=[*search.trials, *trials])
     return None
 
@@ -61,24 +62,16 @@ def append_trials(collection: MongoCollection, search: Search, trials: Sequence[
 def settle_trials(collection: MongoCollection, search: Search, trials: Mapping[int, Trial]) -> bool:
     """Replaces trials, by their positions, once they are staged. Returns whether the search is still wanted."""
     settled = {f"trials.{position}": _stored_trial(trial) for position, trial in trials.items()}
-    same = {"_id": _key(collection, search.request.key), "group": search.group}
-    after = _records(collection).find_one_and_update(
+    same = SEARCHES.key(collection, search.request.key) | {"group": search.group}
+    after = SEARCHES.beside(collection).find_one_and_update(
         same, {"$set": settled}, {"cancelled": 1}, return_document=ReturnDocument.AFTER
     )
     return after is not None and not after["cancelled"]
 
 
 def mark_cancelled(collection: MongoCollection, searches: Iterable[Search]) -> None:
-    keys = [_key(collection, search.request.key) for search in searches]
-    _records(collection).update_many({"_id": {"$in": keys}}, {"$set": {"cancelled": True}})
-
-
-def _records(collection: MongoCollection) -> MongoCollection:
-    return collection.database[SEARCHES]
-
-
-def _key(collection: MongoCollection, key: str) -> str:
-    return f"{collection.name}/{key}"
+    chosen = SEARCHES.of(collection) | {"key": {"$in": [search.request.key for search in searches]}}
+    SEARCHES.beside(collection).update_many(chosen, {"$set": {"cancelled": True}})
 
 
 def _stored_request(request: SearchRequest) -> Document:
@@ -122,8 +115,7 @@ def _read_trial(stored: Document) -> Trial:
 
 
 def _read(stored: Document) -> Search:
-    if stored["format"] > FORMAT:
-        raise DatabaseError(f"A newer seml-like has added a search to '{stored['collection']}'. Upgrade to use it.")
+    refuse_newer(stored, FORMAT, "a search")
     space = [
         Dimension(each["name"], each["type"], each["low"], each["high"], list(_from_text(each["options"])))
         for each in stored["space"]

@@ -9,6 +9,7 @@ from seml_like.model.states import IN_FLIGHT
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.experiments import find_ids, read_repaired
 from seml_like.store.queries import as_query
+from seml_like.store.records import ABSENCES
 
 
 class Absence(NamedTuple):
@@ -24,20 +25,15 @@ def load_seml_runs(collection: MongoCollection, selection: Selection = EVERYTHIN
     return [run for run in runs if run.experiment.launched_by_seml and run.experiment.state in IN_FLIGHT]
 
 
-def _absences(collection: MongoCollection) -> MongoCollection:
-    """Where absences are kept: apart, as a look leaves seml's documents as they are until their jobs have died."""
-    return collection.database["seml_like.doubts"]
-
-
 def load_absences(collection: MongoCollection) -> dict[int, Absence]:
-    records = _absences(collection).find({"_id.collection": collection.name})
+    records = ABSENCES.beside(collection).find({"_id.collection": collection.name})
     return {record["_id"]["id"]: Absence(record["since"], record.get("about", "")) for record in records}
 
 
 def record_absence(collection: MongoCollection, experiment_id: int, absence: Absence) -> None:
     key = {"_id": {"collection": collection.name, "id": experiment_id}}
-    _absences(collection).replace_one(key, {"about": absence.signature, "since": absence.since}, upsert=True)
+    ABSENCES.beside(collection).replace_one(key, {"about": absence.signature, "since": absence.since}, upsert=True)
 
 
 def forget_absences(collection: MongoCollection, but_for: Iterable[int] = ()) -> None:
-    _absences(collection).delete_many({"_id.collection": collection.name, "_id.id": {"$nin": list(but_for)}})
+    ABSENCES.beside(collection).delete_many({"_id.collection": collection.name, "_id.id": {"$nin": list(but_for)}})

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from seml_like.legacy.documents import is_by_seml
 from seml_like.model.change import Change
 from seml_like.model.documents import MOST_ATTEMPTS, NOWHERE, Document
-from seml_like.model.experiment import OWN_FIELDS, Definition, Experiment, Starter, read_program
-from seml_like.model.parent import Parent
+from seml_like.model.experiment import OWN_FIELDS, Definition, Starter, read_program
 from seml_like.model.request import After, Program, Resources, read_resources
 from seml_like.model.selection import Selection
 from seml_like.model.states import Deferral, State, stored_names
@@ -104,23 +103,9 @@ def _group_rows(collection: MongoCollection, query: Document, limit: int) -> lis
 
 
 def load_members(collection: MongoCollection, group: Group, ids: Iterable[int]) -> list[Definition]:
-    """The definitions of these members of the group. What they share is not read again, as it can be large."""
+    """The definitions of these members of the group. What they share is not read again."""
     documents = read_repaired(collection, ids, *OWN_FIELDS)
-    return [
-        Definition(
-            experiment=Experiment.read(document),
-            program=group.program,
-            resources=group.resources,
-            config=document.get("config") or {},
-            config_unresolved=document.get("config_unresolved"),
-            config_update=document.get("reschedule_config_update") or {},
-            identity=document.get("identity"),
-            commit=group.commit,
-            parent=Parent.read(document.get("parent")),
-            filled_defaults=document.get("filled_defaults") or (),
-        )
-        for document in documents
-    ]
+    return [Definition.read_own(stored, group.program, group.resources, group.commit) for stored in documents]
 
 
 def ids_meeting(collection: MongoCollection, ids: Sequence[int], change: Change) -> list[int]:

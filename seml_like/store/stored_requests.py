@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from seml_like.model.documents import Document
 from seml_like.model.request import Resources, read_resources
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import chunks, group_ids
+from seml_like.store.experiments import group_ids
+from seml_like.util.chunks import chunks
 
 _MOST_NAMES_IN_A_QUERY = 1000
 

@@ -6,8 +6,9 @@ from seml_like.model.documents import Document
 from seml_like.model.selection import Selection
 from seml_like.model.tags import read_tags
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import chunks, find_ids
+from seml_like.store.experiments import find_ids
 from seml_like.store.queries import all_of, as_query
+from seml_like.util.chunks import chunks
 
 _IS_LIST: Document = {"tags": {"$type": "array"}}
 _HAS_ROOM: Document = {"$or": [_IS_LIST, {"tags": {"$exists": False}}]}

@@ -12,7 +12,7 @@ from seml_like.model.request import Program, Resources, read_resources
 from seml_like.model.states import State, read_state, stored_names
 from seml_like.model.trials import Run
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import chunks
+from seml_like.util.chunks import chunks
 from seml_like.util.shapes import conform, is_date
 
 _RUN_PROJECTION: Document = {

@@ -7,9 +7,8 @@ from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
 from seml_like.model.documents import Document
-from seml_like.model.errors import DatabaseError
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.records import WATCH_JOBS
+from seml_like.store.records import WATCH_JOBS, refuse_newer
 
 FORMAT = 1
 
@@ -63,51 +62,50 @@ class WatchRecord:
 
 
 def load_watch_records(collection: MongoCollection) -> list[WatchRecord]:
-    return list(map(_read, _records(collection).find(WATCH_JOBS.of(collection), sort=["_id"])))
+    return list(map(_read, WATCH_JOBS.beside(collection).find(WATCH_JOBS.of(collection), sort=["_id"])))
 
 
 def begin_chain(collection: MongoCollection, chain: Chain) -> bool:
     """Returns False if its owner has one on that cluster already."""
-    record = {"_id": f"{collection.name}/{chain.owner}/{chain.site}", "collection": collection.name, "format": FORMAT}
+    record = WATCH_JOBS.key(collection, f"{chain.owner}/{chain.site}") | WATCH_JOBS.of(collection) | {"format": FORMAT}
     progress = {"submitted": False, "number": 0, "job_id": None, "worked": 0, "asked": 0}
     with suppress(DuplicateKeyError):
-        _records(collection).insert_one(record | chain.stored() | progress)
+        WATCH_JOBS.beside(collection).insert_one(record | chain.stored() | progress)
         return True
     return False
 
 
 def note_submitted(collection: MongoCollection, chain: Chain) -> bool:
     """Returns False if the chain has been ended or replaced."""
-    return _records(collection).update_one(_of(collection, chain), {"$set": {"submitted": True}}).matched_count == 1
+    return (
+        WATCH_JOBS.beside(collection).update_one(_of(collection, chain), {"$set": {"submitted": True}}).matched_count
+        == 1
+    )
 
 
 def rely_on(collection: MongoCollection, chain: Chain) -> bool:
     """Makes its job look once more before it ends. Returns False if it has just ended."""
-    return _records(collection).update_one(_of(collection, chain), {"$inc": {"asked": 1}}).matched_count == 1
+    return WATCH_JOBS.beside(collection).update_one(_of(collection, chain), {"$inc": {"asked": 1}}).matched_count == 1
 
 
 def check_in(collection: MongoCollection, chain: Chain, number: int, job_id: str, worked: int) -> WatchRecord | None:
     """Makes this job the one that watches. None if the chain is over, or another job has this number or a later one."""
     is_its_turn = {"$or": [{"number": {"$lt": number}}, {"number": number, "job_id": job_id}]}
     change = {"$set": {"number": number, "job_id": job_id}, "$max": {"worked": worked}}
-    stored = _records(collection).find_one_and_update(
+    stored = WATCH_JOBS.beside(collection).find_one_and_update(
         _of(collection, chain) | is_its_turn, change, return_document=ReturnDocument.AFTER
     )
     return None if stored is None else _read(stored)
 
 
 def is_recorded(collection: MongoCollection, chain: Chain) -> bool:
-    return _records(collection).find_one(_of(collection, chain), ["_id"]) is not None
+    return WATCH_JOBS.beside(collection).find_one(_of(collection, chain), ["_id"]) is not None
 
 
 def delete_chain(collection: MongoCollection, chain: Chain, asked: int | None = None) -> bool:
     """With `asked`, only if nobody has relied on it since that was read."""
     unchanged = {} if asked is None else {"asked": asked}
-    return _records(collection).delete_one(_of(collection, chain) | unchanged).deleted_count == 1
-
-
-def _records(collection: MongoCollection) -> MongoCollection:
-    return collection.database[WATCH_JOBS.name]
+    return WATCH_JOBS.beside(collection).delete_one(_of(collection, chain) | unchanged).deleted_count == 1
 
 
 def _of(collection: MongoCollection, chain: Chain) -> Document:
@@ -115,6 +113,5 @@ def _of(collection: MongoCollection, chain: Chain) -> Document:
 
 
 def _read(stored: Document) -> WatchRecord:
-    if stored["format"] > FORMAT:
-        raise DatabaseError(f"A newer seml-like watches '{stored['collection']}' as a job. Upgrade this one.")
+    refuse_newer(stored, FORMAT, "the watch job")
     return WatchRecord(Chain.read(stored), stored["submitted"], stored["number"], stored["worked"], stored["asked"])

@@ -1,5 +1,6 @@
 """Pauses that grow while something keeps failing, or keeps us waiting."""
 
+import time
 from collections.abc import Iterator
 
 
@@ -9,3 +10,13 @@ def pauses(first: float, longest: float, factor: float = 2) -> Iterator[float]:
     while True:
         yield min(pause, longest)
         pause = min(pause * factor, longest)
+
+
+def polls(seconds: float, first: float = 0.2, longest: float = 5, factor: float = 1.5) -> Iterator[None]:
+    """Yields at once, and then after each of the `pauses`, until the time is up."""
+    deadline = time.monotonic() + seconds
+    for pause in pauses(first, longest, factor):
+        yield
+        if time.monotonic() >= deadline:
+            return
+        time.sleep(pause)

@@ -102,7 +102,7 @@ def test_slack_and_mattermost_are_told_and_a_broken_hook_costs_nothing(project, 
     project.write(script("return {'loss': 1 / lr}", setup, "lr"))
     launch = project.start({"lr": 2}, env={"no_proxy": "*"})
     assert launch.result == {"loss": 0.5}
-    assert ("HTTP Error 500" in launch.output, "secret" in launch.output) == (True, False)
+    assert ("HTTP status 500" in launch.output, "secret" in launch.output) == (True, False)
     started, completed = (body for path, body in webhook.posts if path == "/mattermost")
     assert (started["text"], started["channel"], '"loss": 0.5' in completed["text"]) == ("7 with 2", "@me", True)
     assert project.start({"lr": 0}, env={"no_proxy": "*"}).status == 1

@@ -24,7 +24,7 @@ SHARED = {
     "journal": {"checkpoints", "claims", "folder", "order", "ranks", "stream", "tracked"},
     "model": {"errors", "exit_codes", "states", "units", "word"},
     "sweep": {"named"},
-    "util": {"files", "nesting", "text", "xdg"},
+    "util": {"files", "nesting", "post", "text", "xdg"},
 }
 LATER_NAMES = {
     *("removeprefix", "removesuffix", "is_relative_to", "with_stem", "pairwise", "bit_count", "unparse"),

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from pymongo.collection import Collection
@@ -66,6 +67,10 @@ class LoginNode:
 
         yield patch("time.time", lambda: self.world.now)
         yield patch("time.sleep", sleep_on_our_clock)
+        # Only here, as the driver's time-outs go by the monotonic clock too.
+        yield patch(
+            "seml_like.util.backoff.time", SimpleNamespace(monotonic=lambda: self.world.now, sleep=sleep_on_our_clock)
+        )
 
     def _steps(self):
         def as_step(holder, name, is_read=False):

@@ -12,8 +12,9 @@ from seml_like.model.settings import Settings
 from seml_like.operations.context import Context
 from seml_like.operations.stage.add import stage
 from seml_like.operations.stage.references import new_experiments
-from seml_like.store.batches import BATCHES, delete_empty_batches, load_batch
+from seml_like.store.batches import delete_empty_batches, load_batch
 from seml_like.store.edits import apply_edits
+from seml_like.store.records import BATCHES
 
 SCRIPT = """
 from seml_like import Experiment
@@ -83,13 +84,13 @@ def test_a_record_goes_with_its_last_experiment_and_a_batch_works_without_one(ru
     assert runs.add(sweep(1), sweep(2)).ids == [1, 2]
     database.runs.delete_one({"_id": 1})
     delete_empty_batches(database.runs)
-    assert database[BATCHES].distinct("batch_id") == [2]
+    assert database[BATCHES.name].distinct("batch_id") == [2]
 
-    database[BATCHES].update_many({}, {"$inc": {"format": 1}})
+    database[BATCHES.name].update_many({}, {"$inc": {"format": 1}})
     with pytest.raises(DatabaseError, match="newer"):
         load_batch(database.runs, 2)
 
-    database[BATCHES].drop()
+    database[BATCHES.name].drop()
     assert (runs.reload_sources().ids, runs.update_working_dir(".").ids) == ([2], [2])
     assert load_batch(database.runs, 2) is None
 

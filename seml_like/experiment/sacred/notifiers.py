@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import urllib.request
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -12,6 +11,7 @@ from sacred.observers import RunObserver
 
 from seml_like.model.errors import UsageError
 from seml_like.model.units import parse_time
+from seml_like.util.post import post_json
 from seml_like.util.text import human_duration
 from seml_like.values.encode import encode
 
@@ -99,12 +99,11 @@ class WebhookObserver(RunObserver):  # type: ignore[misc]
         elapsed = human_duration((moment - self._started).total_seconds())
         try:
             text = self._texts[event].format(**self._run, elapsed_time=elapsed, **details)
-            body = json.dumps({**self._sender, "text": text}).encode()
-            request = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
-            urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS).close()
-        except Exception as error:
-            # The address is the secret, and only these errors are sure not to quote a part of it.
-            reason = error if isinstance(error, (OSError, KeyError)) else type(error).__name__
+        except Exception as error:  # the text is the user's
+            reason: str | None = f"{type(error).__name__}: {error}"
+        else:
+            reason = post_json(self._url, json.dumps({**self._sender, "text": text}).encode(), _TIMEOUT_SECONDS)
+        if reason:
             logging.getLogger(__name__).warning("The '%s' message was not sent to the webhook: %s", event, reason)
 
 

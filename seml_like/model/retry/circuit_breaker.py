@@ -7,7 +7,7 @@ from typing import NamedTuple
 from seml_like.model.documents import to_seconds
 from seml_like.model.retry.decisions import BatchFailed
 from seml_like.model.retry.failure import Failure
-from seml_like.model.states import Cause, State
+from seml_like.model.states import DEAD, Cause
 
 LEAST_BATCH = 8
 AT_ONCE_SECONDS = 600
@@ -41,7 +41,7 @@ class CircuitBreaker:
 
 def _last_death(failure: Failure) -> tuple[_Way, float] | None:
     """How and when it last died. None if that was an interruption that it had saved its work for, or has an excuse."""
-    dead = (attempt for attempt in reversed(failure.history) if attempt.state in (State.FAILED, State.KILLED))
+    dead = (attempt for attempt in reversed(failure.history) if attempt.state in DEAD)
     attempt = next(dead, None)
     if attempt is None or attempt.outcome is None or attempt.outcome.excuse or attempt.stop_time is None:
         return None

@@ -4,8 +4,7 @@ The request is stored first, so that nothing automatic undoes the rest. Revoking
 experiment; the scheduler is only told to free the task, unless the claim cannot be written.
 """
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -17,7 +16,7 @@ from seml_like.model.experiment import Experiment
 from seml_like.model.outcome import Outcome
 from seml_like.model.retry.policy import may_be_retried
 from seml_like.model.selection import Selection
-from seml_like.model.states import IN_FLIGHT, Cause, State
+from seml_like.model.states import DEAD, IN_FLIGHT, Cause, State
 from seml_like.model.stopping import Obstacle, Unrevoked, hindrance_to_cancel
 from seml_like.model.verdict.from_exit import CANCELLED_BY_USER, LATE_SUCCESS, SUCCESS
 from seml_like.operations.context import Context
@@ -35,13 +34,13 @@ from seml_like.operations.control.tasks import (
 )
 from seml_like.operations.reconcile.seml_cancel import cancel_seml_runs
 from seml_like.store.control import Condition, ids_among, under_way_or_dead
-from seml_like.store.experiments import apply_to_each, chunks, commit_until_settled, load_experiments
+from seml_like.store.experiments import apply_to_each, commit_until_settled, load_experiments
 from seml_like.store.failures import load_failures
 from seml_like.store.ingest.journals import ingest_journals
-from seml_like.util.backoff import pauses
+from seml_like.util.backoff import polls
+from seml_like.util.chunks import chunks
 
 _OUTCOME = Outcome(State.INTERRUPTED, Cause.CANCELLED, CANCELLED_BY_USER)
-_DEAD = (State.FAILED, State.KILLED)
 
 
 @dataclass(frozen=True)
@@ -80,11 +79,11 @@ class Cancelled:
 def cancellable(context: Context, selection: Selection) -> list[int]:
     """Those of the selection that run, or would come to with nobody asking for it."""
     states = under_way_or_dead(context.collection, selection)
-    dead = [experiment_id for experiment_id, state in states.items() if state in _DEAD]
+    dead = [experiment_id for experiment_id, state in states.items() if state in DEAD]
     not_due = [
         failure.id
         for ids in chunks(dead)
-        for failure in load_failures(context.collection, Selection.of_ids(ids).within(*_DEAD))
+        for failure in load_failures(context.collection, Selection.of_ids(ids).within(*DEAD))
         if failure.experiment.recheck_until is None and not may_be_retried(failure, context.settings.retry)
     ]
     is_queued = _ask_if_queued(context, not_due)
@@ -183,7 +182,7 @@ def _stop_through_scheduler(context: Context, errors: dict[int, OSError]) -> Sto
     to_stop = {experiment_id: its_tasks for experiment_id, its_tasks in tasks.items() if experiment_id not in spared}
     live = set(filter(queue.is_live, all_tasks(to_stop)))
     problems = queue.cancel(live)
-    for _ in _polls(0 if problems else context.settings.cancel_timeout):
+    for _ in polls(0 if problems else context.settings.cancel_timeout):
         queue = Queue(context, live)
         live = {task for task in live if queue.is_live(task) is not False}
         if not live:
@@ -221,7 +220,7 @@ def _find_obstacles(
 
 def _await_end(context: Context, ids: list[int], tasks: list[Task]) -> Lingering | None:
     """Waits until the tasks have left the queue, and the scripts of these experiments have stopped."""
-    for _ in _polls(context.settings.cancel_timeout):
+    for _ in polls(context.settings.cancel_timeout):
         ingest_journals(context.collection)
         # In a task that goes on, the exit record is the only proof that a script has stopped.
         running = filter(_awaits_exit_record, load_experiments(context.collection, ids))
@@ -239,13 +238,3 @@ def _await_end(context: Context, ids: list[int], tasks: list[Task]) -> Lingering
 def _awaits_exit_record(experiment: Experiment) -> bool:
     attempt = experiment.last_attempt
     return attempt is not None and attempt.state is State.INTERRUPTED and attempt.has_started and not attempt.exit
-
-
-def _polls(seconds: float) -> Iterator[None]:
-    """Yields at once, and then after ever longer pauses until the time is up."""
-    deadline = time.monotonic() + seconds
-    for pause in pauses(0.2, 5, factor=1.5):
-        yield
-        if time.monotonic() >= deadline:
-            return
-        time.sleep(pause)

@@ -21,13 +21,14 @@ from seml_like.operations.control.revoke import revoke_all
 from seml_like.operations.control.tasks import Queue, all_tasks, tasks_by_id
 from seml_like.store.batches import delete_empty_batches
 from seml_like.store.control import Clearable, Condition, delete_unchanged, ids_among, load_clearables
-from seml_like.store.experiments import apply_all, chunks, load_experiments, select_ids
+from seml_like.store.experiments import apply_all, load_experiments, select_ids
 from seml_like.store.files import delete_files_of
 from seml_like.store.ingest.journals import ingest_journals
 from seml_like.store.ingest.metrics import delete_metrics
 from seml_like.store.repairs import repair_experiments
 from seml_like.store.run_folders import release_folder
 from seml_like.store.upgrade import upgrade_documents
+from seml_like.util.chunks import chunks
 
 
 class Chosen(NamedTuple):

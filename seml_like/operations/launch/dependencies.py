@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from seml_like.model.request import After
 from seml_like.model.selection import Selection, as_ranges
-from seml_like.model.states import UNSUCCESSFUL, State
+from seml_like.model.states import ENDED, UNSUCCESSFUL, State
 from seml_like.operations.context import Context
 from seml_like.store.staged import has_unstarted, load_deferred_groups
 
@@ -109,5 +109,5 @@ def _examine(context: Context, batch: int, elsewhere: str | None, starting: Batc
                 return blocker(Obstacle.BLOCKED, blocked_by=inner)
     if tuning.lacks_workers and key not in starting:
         return blocker(Obstacle.LOCAL_SEARCH)
-    is_over = set(by_state) <= {State.COMPLETED, *UNSUCCESSFUL} and not tuning.goes_on
+    is_over = set(by_state) <= set(ENDED) and not tuning.goes_on
     return None if is_over else blocker(Obstacle.UNFINISHED)

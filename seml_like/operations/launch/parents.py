@@ -13,7 +13,7 @@ from seml_like.model.retry.circuit_breaker import CircuitBreaker
 from seml_like.model.retry.decisions import Delay, Retry
 from seml_like.model.retry.policy import decide
 from seml_like.model.selection import Selection
-from seml_like.model.states import UNSUCCESSFUL, State
+from seml_like.model.states import DEAD, UNSUCCESSFUL, State
 from seml_like.operations.context import Context
 from seml_like.operations.launch.dependencies import Batches, Blocked, Blocker, Obstacle, blocked
 from seml_like.operations.retry.restage import ran_locally
@@ -97,7 +97,7 @@ def _to_be_retried(context: Context, ids: Sequence[int]) -> dict[int, float]:
     breaker_of = cache(lambda batch_id: CircuitBreaker(batch_id, *load_batch_failures(collection, batch_id)))
     return {
         failure.id: to_seconds(failure.experiment.stop_time) if failure.experiment.stop_time else 0
-        for failure in load_failures(collection, Selection.of_ids(ids).within(State.FAILED, State.KILLED))
+        for failure in load_failures(collection, Selection.of_ids(ids).within(*DEAD))
         if isinstance(decide(failure, settings.retry, settled_before), Retry | Delay)
         and not ran_locally(failure.experiment)
         and not breaker_of(failure.experiment.batch_id or 0).objection(failure)

@@ -46,10 +46,11 @@ from seml_like.runner.uplink import Uplink
 from seml_like.schedulers.local import this_process
 from seml_like.schedulers.registry import WORKERS, backend
 from seml_like.store.counts import count_by_state, has_searches
-from seml_like.store.experiments import chunks, commit, commit_until_settled, load_definitions, load_experiment
+from seml_like.store.experiments import commit, commit_until_settled, load_definitions, load_experiment
 from seml_like.store.ingest.journals import ingest_journals
 from seml_like.store.run_folders import release_folder
 from seml_like.store.staged import WorkerQueue
+from seml_like.util.chunks import chunks
 
 _ARRAYS = (Array(WORKERS.name, per_job=1, first_task=0),)
 _Launches = list[tuple[Launch, list[int]]]  # each with its experiments

@@ -14,8 +14,9 @@ from seml_like.operations.context import Context
 from seml_like.operations.mirror.destination import Destination, Mirror, Update
 from seml_like.operations.mirror.lease import Lease, leased
 from seml_like.operations.mirror.runs import Curve, load_curves, load_run, without_logins
-from seml_like.store.experiments import chunks, select_ids
+from seml_like.store.experiments import select_ids
 from seml_like.store.mirrors import Ledger, digest_of, read_marks
+from seml_like.util.chunks import chunks
 
 _MOST_FAILURES_IN_A_ROW = 3
 _LONGEST_PROBLEM = 300

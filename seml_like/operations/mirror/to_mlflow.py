@@ -13,7 +13,7 @@ from seml_like.model.mirror import Sent
 from seml_like.model.states import State
 from seml_like.operations.mirror.destination import Destination, Update
 from seml_like.operations.mirror.runs import OURS, STATE, Curve, Point, Run, fitted
-from seml_like.store.experiments import chunks
+from seml_like.util.chunks import chunks
 
 _UID = f"{OURS}uid"
 _DESCRIPTION = "mlflow.note.content"

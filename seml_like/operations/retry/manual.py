@@ -1,6 +1,5 @@
 """The `retry` command: runs failed experiments again, whatever their rules say."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -28,7 +27,7 @@ from seml_like.store.failures import load_failures
 from seml_like.store.repairs import repair_experiments
 from seml_like.store.staged import damaged_ids
 from seml_like.store.upgrade import upgrade_documents
-from seml_like.util.backoff import pauses
+from seml_like.util.backoff import polls
 
 # An experiment ends a moment before its job does.
 _SECONDS_FOR_A_JOB_TO_END = 15
@@ -84,8 +83,7 @@ def _restage_patiently(
 ) -> Restaged:
     """Restages them, and asks again about those whose jobs are about to end."""
     result, ownership = Restaged(), Ownership(context)
-    backoff, waited = pauses(0.5, 8), 0.0
-    while True:
+    for _ in polls(_SECONDS_FOR_A_JOB_TO_END, first=0.5):
         latest = restage(
             context, ownership, SchedulerReplies(context), experiments, resources, defer=defer, afresh=afresh
         )
@@ -96,7 +94,6 @@ def _restage_patiently(
         result.left.update(latest.left)
         result.problems.extend(latest.problems)
         experiments = [each for each in experiments if latest.delayed.get(each.id) is Delay.STILL_ACTIVE]
-        if not experiments or waited >= _SECONDS_FOR_A_JOB_TO_END:
-            return result
-        time.sleep(pause := next(backoff))
-        waited += pause
+        if not experiments:
+            break
+    return result

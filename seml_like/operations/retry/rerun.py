@@ -10,7 +10,7 @@ from seml_like.model import transitions
 from seml_like.model.documents import to_date
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.selection import Selection
-from seml_like.model.states import IN_FLIGHT, UNSUCCESSFUL, State
+from seml_like.model.states import ENDED, IN_FLIGHT, State
 from seml_like.operations.context import Context
 from seml_like.operations.control.followers import refuse_if_needed
 from seml_like.operations.control.reset_delete import Choice, Cleared, choose, reset
@@ -57,7 +57,7 @@ def plan_rerun(context: Context, selection: Selection, *, check: bool) -> Rerun:
         )
     followers = [
         follower
-        for follower in followers_of(context.collection, choice, (State.COMPLETED, *UNSUCCESSFUL))
+        for follower in followers_of(context.collection, choice, ENDED)
         if follower.collection != context.collection.name or follower.id not in choice
     ]
     return Rerun(choice, plan_reload(context, Selection.of_ids(choice), check=check, any_state=True), followers)

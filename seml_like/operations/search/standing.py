@@ -9,7 +9,7 @@ from seml_like.model.retry.decisions import Delay, Retry
 from seml_like.model.retry.policy import decide
 from seml_like.model.search import Search
 from seml_like.model.selection import EVERYTHING, Selection
-from seml_like.model.states import State
+from seml_like.model.states import DEAD, State
 from seml_like.model.trials import Run, Standing
 from seml_like.operations.context import Context
 from seml_like.operations.retry.restage import ran_locally
@@ -17,8 +17,6 @@ from seml_like.results.runs import read_metric
 from seml_like.store.failures import load_batch_failures, load_failures
 from seml_like.store.searches import load_searches
 from seml_like.store.trials import load_trial_runs
-
-_DEAD = (State.FAILED, State.KILLED)
 
 
 def read_standings(context: Context, selection: Selection = EVERYTHING) -> list[Standing]:
@@ -39,7 +37,7 @@ def _read_runs(context: Context, ids: Collection[int], metric: str) -> dict[int,
     completed = {number for number, run in runs.items() if run.state is State.COMPLETED}
     for number, value in read_metric(context.collection, completed, metric).items():
         runs[number] = runs[number]._replace(value=value)
-    for number in _awaiting_retry(context, [number for number, run in runs.items() if run.state in _DEAD]):
+    for number in _awaiting_retry(context, [number for number, run in runs.items() if run.state in DEAD]):
         runs[number] = runs[number]._replace(awaits_retry=True)
     return runs
 
@@ -60,5 +58,5 @@ def _awaiting_retry(context: Context, dead: list[int]) -> Iterator[int]:
         is_due = isinstance(decision, Retry) and not ran_locally(experiment)
         is_due = is_due and breaker_of(experiment.batch_id or 0).objection(failure) is None
         # Another watcher may have staged it again since it was read.
-        if is_due or isinstance(decision, Delay) or experiment.state not in _DEAD:
+        if is_due or isinstance(decision, Delay) or experiment.state not in DEAD:
             yield failure.id

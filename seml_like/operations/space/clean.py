@@ -13,14 +13,15 @@ from seml_like.model.experiment import Experiment
 from seml_like.model.retry.policy import may_be_retried
 from seml_like.model.selection import Selection
 from seml_like.model.space import Kind, Usage
-from seml_like.model.states import UNSUCCESSFUL, State
+from seml_like.model.states import ENDED, UNSUCCESSFUL, State
 from seml_like.operations.context import Context
 from seml_like.operations.space.places import Place, code_version_in, find_places, measure, names_in
 from seml_like.store.belongings import read_needs
-from seml_like.store.experiments import chunks, load_experiments, select_ids
+from seml_like.store.experiments import load_experiments, select_ids
 from seml_like.store.failures import load_failures
 from seml_like.store.files import source_id
 from seml_like.store.provenance import stored_by_content
+from seml_like.util.chunks import chunks
 
 _REMOVABLE = (Kind.CHECKPOINTS, Kind.LOGS, Kind.CODE, Kind.ENVIRONMENTS)
 _REMOVED_AFTER_ONE_CHECK = 1000
@@ -98,7 +99,7 @@ class _Guard:
 
 def _has_ended_for_sure(experiment: Experiment) -> bool:
     """While it has a run folder, an attempt that left no exit record may still be alive."""
-    if experiment.state not in (State.COMPLETED, *UNSUCCESSFUL) or experiment.recheck_until or experiment.still_queued:
+    if experiment.state not in ENDED or experiment.recheck_until or experiment.still_queued:
         return False
     attempt = experiment.attempt
     return not (experiment.folder and attempt and attempt.has_started and attempt.exit is None)

@@ -6,7 +6,7 @@ from statistics import mean
 
 from seml_like.model.documents import to_seconds
 from seml_like.model.experiment import Progress
-from seml_like.model.states import UNSUCCESSFUL, State
+from seml_like.model.states import ENDED, State
 from seml_like.operations.context import Context
 from seml_like.operations.inspect.overview import Overview
 from seml_like.operations.inspect.progress import seconds_left
@@ -23,7 +23,7 @@ class Forecast:
 
 def forecast(context: Context, overview: Overview) -> Forecast:
     running = list(load_run_times(context.collection, overview.ids_in(State.RUNNING)))
-    ended = sum(len(overview.ids_in(state)) for state in (State.COMPLETED, *UNSUCCESSFUL))
+    ended = sum(len(overview.ids_in(state)) for state in ENDED)
     done = ended + sum(_fraction_done(run.progress) for run in running)
     to_come = sum(search.experiments_to_come for search in overview.searches)
     progress = done / max(1, sum(overview.counts.values()) + to_come)

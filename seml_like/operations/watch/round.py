@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from seml_like.model.selection import Selection
-from seml_like.model.states import IN_FLIGHT, State
+from seml_like.model.states import DEAD, IN_FLIGHT, State
 from seml_like.operations.context import Context
 from seml_like.operations.inspect.overview import Overview, Waiting, read_overview
 from seml_like.operations.inspect.progress import ExperimentRow, read_rows
@@ -129,7 +129,7 @@ class Watcher:
         return replace(latest, report=latest.report + report, news=[*latest.news, *report.events])
 
     def _run_steps(self, context: Context) -> tuple[Snapshot, Report, Overview]:
-        ownership, dead = self.ownership(context), self.selection.within(State.FAILED, State.KILLED)
+        ownership, dead = self.ownership(context), self.selection.within(*DEAD)
         seen = look(context, also_ask=lambda: jobs_to_ask_about(context, dead, ownership))
         failures = load_failures(context.collection, dead)
         snapshot = Snapshot(context, self.selection, ownership, seen, failures, self.describe, self._courier)

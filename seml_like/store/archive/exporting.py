@@ -20,11 +20,11 @@ from seml_like.store.archive.format import ArchiveError, Member, write_archive
 from seml_like.store.archive.references import file_references
 from seml_like.store.collections import metrics_of
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import chunks
 from seml_like.store.files import FileId
 from seml_like.store.queries import as_query
 from seml_like.store.reading import Series
 from seml_like.store.repairs import checked
+from seml_like.util.chunks import chunks
 
 # Gets experiments that seml ran, and yields their series.
 ReadSharedSeries = Callable[[Selection], Iterable[Series]]

@@ -5,31 +5,28 @@ Every write can be repeated, and the experiments come last, so each one that sho
 
 import secrets
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from pymongo import ReturnDocument
 from pymongo.errors import BulkWriteError
 
-from seml_like.legacy.documents import is_by_seml
-from seml_like.legacy.upgrade import IDENTITY_FIELDS, stored_identity
 from seml_like.model.documents import Document
 from seml_like.model.portable import awaited_batches, make_inert, metric_links, parent_id
 from seml_like.store.archive.checking import Contents, read_experiments, read_files, read_metrics
 from seml_like.store.archive.format import ArchiveReader, Member, blocks_of
 from seml_like.store.archive.references import file_references
-from seml_like.store.collections import WITHOUT_IDENTITY, metrics_of, prepare_collection, reserve_ids
+from seml_like.store.collections import metrics_of, prepare_collection, reserve_ids
 from seml_like.store.connection.connect import MongoCollection
-from seml_like.store.experiments import chunks
+from seml_like.store.connection.outages import duplicates_in
 from seml_like.store.files import FileId, delete_files_of, file_id_for, owner_tag, put_chunks, put_source, source_id
-from seml_like.store.identities import known_identities
+from seml_like.store.identities import known_identities, unindexed_identities
 from seml_like.store.ingest.metrics import delete_metrics
 from seml_like.store.records import IMPORTS
 from seml_like.sweep.identity import rehashed_follower
-from seml_like.util.shapes import is_mapping
+from seml_like.util.chunks import chunks, chunks_of_bytes
 
 _FORMAT = 1
 _BYTES_AT_ONCE = 2**21
-_DUPLICATE_KEY = 11000
 
 
 @dataclass
@@ -91,29 +88,22 @@ def _sort_out(collection: MongoCollection, contents: Contents) -> tuple[Imported
     others = {number: listed.identity for number, listed in contents.experiments.items() if number not in local_ids}
     taken = known_identities(collection, filter(None, others.values()))
     # Duplicates within the archive are meant, also if an interrupted import has stored one of them.
-    taken |= _unindexed_identities(collection, but_for=set(local_ids.values()))
+    taken |= unindexed_identities(collection, but_for=set(local_ids.values()))
     result.duplicates = [number for number, identity in others.items() if identity in taken]
     return result, local_ids
 
 
-def _unindexed_identities(collection: MongoCollection, but_for: set[int]) -> set[str]:
-    """The configs that the unique index would let in again: forced duplicates, and what seml added."""
-    documents = collection.find(WITHOUT_IDENTITY, ("schema", *IDENTITY_FIELDS))
-    others = (stored for stored in documents if stored["_id"] not in but_for and is_mapping(stored.get("config")))
-    return {stored_identity(stored) if is_by_seml(stored) else str(stored.get("config_hash")) for stored in others}
-
-
 def _renumbering(collection: MongoCollection, contents: Contents) -> Renumbering:
     """Reserves ids for the archive, once. A collection that has never had any gives it the ones that it has."""
-    records, key = collection.database[IMPORTS.name], {"_id": f"{collection.name}/{contents.fingerprint}"}
+    records, key = IMPORTS.beside(collection), IMPORTS.key(collection, contents.fingerprint)
     record = records.find_one(key)
     if record is None:
-        reserved = Renumbering(
-            experiment_offset=_reserve(collection, "experiment", [*contents.experiments, *contents.parents]),
-            batch_offset=_reserve(collection, "batch", contents.batches),
-            salt=secrets.token_hex(8),
-        )
-        first = {"$setOnInsert": {"format": _FORMAT, **IMPORTS.of(collection), **asdict(reserved)}}
+        reserved = {
+            "experiment_offset": _reserve(collection, "experiment", [*contents.experiments, *contents.parents]),
+            "batch_offset": _reserve(collection, "batch", contents.batches),
+            "salt": secrets.token_hex(8),
+        }
+        first = {"$setOnInsert": {"format": _FORMAT, **IMPORTS.of(collection), **reserved}}
         record = records.find_one_and_update(key, first, upsert=True, return_document=ReturnDocument.AFTER)
         assert record is not None
     return Renumbering(record["experiment_offset"], record["batch_offset"], record["salt"])
@@ -200,24 +190,9 @@ class _Import:
 def _insert(collection: MongoCollection, sized: Iterable[tuple[Document, int]]) -> set[object]:
     """Inserts the documents, and returns the ids of those that a unique index kept out."""
     refused: set[object] = set()
-    for documents in _portions(sized):
+    for documents in chunks_of_bytes(sized, _BYTES_AT_ONCE):
         try:
             collection.insert_many(documents, ordered=False)
         except BulkWriteError as error:
-            failures = error.details["writeErrors"]
-            if not failures or any(failure["code"] != _DUPLICATE_KEY for failure in failures):
-                raise
-            refused.update(documents[failure["index"]]["_id"] for failure in failures)
+            refused.update(documents[position]["_id"] for position in duplicates_in(error))
     return refused
-
-
-def _portions(sized: Iterable[tuple[Document, int]]) -> Iterator[list[Document]]:
-    portion, total = [], 0
-    for document, size in sized:
-        portion.append(document)
-        total += size
-        if total >= _BYTES_AT_ONCE:
-            yield portion
-            portion, total = [], 0
-    if portion:
-        yield portion

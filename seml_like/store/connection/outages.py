@@ -4,7 +4,7 @@ from pymongo.errors import BulkWriteError, OperationFailure, PyMongoError, Write
 
 from seml_like.model.errors import DatabaseError
 
-_UNAUTHORIZED = 13
+_UNAUTHORIZED, _DUPLICATE_KEY = 13, 11000
 # BSONObjectTooLarge, and the two codes of an update that makes a document so.
 _TOO_LARGE = (10334, 17419, 17420)
 # BadValue, FailedToParse, TypeMismatch, Overflow, PathNotViable, ConflictingUpdateOperators,
@@ -35,3 +35,11 @@ def is_about_the_record(error: Exception) -> bool:
     if isinstance(error, OperationFailure):
         return error.code in _BAD_CONTENT
     return not isinstance(error, PyMongoError)
+
+
+def duplicates_in(error: BulkWriteError, index: str = "") -> set[int]:
+    """The positions of the writes that a unique index refused. Raises the error if anything else went wrong."""
+    failures = error.details["writeErrors"]
+    if lacks_majority(error) or any(each["code"] != _DUPLICATE_KEY or index not in each["errmsg"] for each in failures):
+        raise error
+    return {failure["index"] for failure in failures}

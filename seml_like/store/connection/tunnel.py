@@ -7,7 +7,6 @@ import socket
 import subprocess
 import tempfile
 import threading
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any
 
 from seml_like.model.errors import DatabaseError, UsageError
 from seml_like.store.connection.address import Address
-from seml_like.util.backoff import pauses
+from seml_like.util.backoff import pauses, polls
 
 _OPEN_SECONDS = 30
 _LONGEST_PAUSE_SECONDS = 300
@@ -132,16 +131,14 @@ class _Tunnel:
 
     def _await_socket(self) -> str | None:
         """What went wrong, if anything."""
-        deadline = time.monotonic() + _OPEN_SECONDS
-        while self._process.poll() is None:
+        for _ in polls(_OPEN_SECONDS, first=0.01, longest=0.05):
+            if self._process.poll() is not None:
+                said = (self._folder / "ssh.log").read_text(errors="replace").strip().splitlines()
+                return " ".join(said[-2:]) or f"ssh ended with status {self._process.returncode}."
             with socket.socket(socket.AF_UNIX) as probe:
                 if probe.connect_ex(str(self.socket)) == 0:
                     return None
-            if time.monotonic() > deadline:
-                return f"ssh had not logged in after {_OPEN_SECONDS} s."
-            time.sleep(0.01)
-        said = (self._folder / "ssh.log").read_text(errors="replace").strip().splitlines()
-        return " ".join(said[-2:]) or f"ssh ended with status {self._process.returncode}."
+        return f"ssh had not logged in after {_OPEN_SECONDS} s."
 
     def _keep_open(self) -> None:
         """Restarts ssh whenever it ends. The pause grows, so that a refused login does not get the user banned."""

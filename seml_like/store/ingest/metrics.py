@@ -1,6 +1,6 @@
 """Appends the points of a journal to an experiment's metrics, each of them once."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import bson
@@ -13,6 +13,8 @@ from seml_like.model.events import Point
 from seml_like.model.experiment import Experiment
 from seml_like.store.collections import metrics_of
 from seml_like.store.connection.connect import MongoCollection
+from seml_like.store.connection.outages import duplicates_in
+from seml_like.util.chunks import chunks_of_bytes
 
 Points = Sequence[Point]
 
@@ -21,7 +23,6 @@ Points = Sequence[Point]
 _FULL_POINTS = 80_000
 _FULL_BYTES = 6 * 2**20
 _ARRAYS = ("steps", "values", "timestamps")
-_DUPLICATE_KEY = 11000
 
 
 def store_points(collection: MongoCollection, experiment: Experiment, lines: Slice) -> list[Document] | None:
@@ -163,9 +164,7 @@ def _write(metrics: MongoCollection, writes: list[Any]) -> int:
     try:
         result = metrics.bulk_write(writes, ordered=False)
     except BulkWriteError as error:
-        codes = {failure["code"] for failure in error.details["writeErrors"]}
-        if codes != {_DUPLICATE_KEY} or error.details.get("writeConcernErrors"):
-            raise
+        duplicates_in(error)
         return 0
     return result.matched_count + result.inserted_count
 
@@ -178,26 +177,12 @@ def _take_over(
     remaining = {name: points[name][1:] if name in baselines else points[name] for name in earlier}
     resumed = {name: rest[0] for name, rest in remaining.items() if rest}
     # A series' last part goes last, as it marks the job done.
-    parts = [part for name in resumed for part in earlier[name]]
-    for batch in _batches(parts):
+    sizes = [(part["_id"], part["bytes"]) for name in resumed for part in earlier[name]]
+    for batch in chunks_of_bytes(sizes, _FULL_BYTES):
         stored = {part["_id"]: part for part in metrics.find({"_id": {"$in": batch}, "attempt": {"$lt": number}})}
         in_order = (stored[part_id] for part_id in batch if part_id in stored)
         if writes := [_drop_repeated_steps(part, resumed[part["name"]], number) for part in in_order]:
             metrics.bulk_write(writes)
-
-
-def _batches(parts: Iterable[Document]) -> Iterator[list[bson.ObjectId]]:
-    """The ids, as many at a time as can be held with their points."""
-    batch: list[bson.ObjectId] = []
-    size = 0
-    for part in parts:
-        batch.append(part["_id"])
-        size += part["bytes"]
-        if size >= _FULL_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _replace_baselines(

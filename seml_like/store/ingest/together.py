@@ -10,12 +10,13 @@ from seml_like.model.experiment import Experiment
 from seml_like.model.transitions import unless_journal_advanced
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.connection.outages import is_about_the_record
-from seml_like.store.experiments import apply_all, chunks, load_experiments
+from seml_like.store.experiments import apply_all, load_experiments
 from seml_like.store.files import delete_files_of
 from seml_like.store.ingest.metrics import delete_metrics
 from seml_like.store.ingest.slices import Step, next_step
 from seml_like.store.ingest.unread import store_unread_points
 from seml_like.store.run_folders import durably
+from seml_like.util.chunks import chunks
 
 # For fewer, the requests that are saved do not matter.
 _FEWEST = 4

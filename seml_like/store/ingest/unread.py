@@ -12,7 +12,7 @@ from seml_like.journal.folder import Journal, experiment_folder
 from seml_like.model import transitions
 from seml_like.model.events import Point
 from seml_like.model.experiment import Experiment
-from seml_like.model.states import State
+from seml_like.model.states import DEAD, State
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.experiments import load_definitions
 from seml_like.store.ingest.metrics import delete_provisional, store_provisional
@@ -34,7 +34,7 @@ def store_unread_points(collection: MongoCollection, experiment: Experiment, jou
 
 def _has_lost_its_runner(experiment: Experiment) -> bool:
     """A cancelled attempt adds nothing more."""
-    has_ended = experiment.state in (State.COMPLETED, State.FAILED, State.KILLED)
+    has_ended = experiment.state in (State.COMPLETED, *DEAD)
     return has_ended or (experiment.state is State.RUNNING and experiment.current_attempt().exit is not None)
 
 

@@ -8,7 +8,7 @@ from seml_like.model.experiment import Experiment
 from seml_like.model.replies import Answer, Phase, TaskReport
 from seml_like.model.retry.policy import may_be_retried
 from seml_like.model.selection import Selection
-from seml_like.model.states import State, read_state
+from seml_like.model.states import DEAD, State, read_state
 from seml_like.operations.inspect.overview import Overview
 from seml_like.operations.launch.dependencies import Blocker, Obstacle
 from seml_like.operations.ownership import OtherOwner
@@ -24,7 +24,6 @@ from seml_like.store.outcomes import Undelivered, load_undelivered
 
 # The causes of experiments that stay STAGED.
 REFUSED, CANCELLED, BLOCKED = "refused", "cancelled", "blocked"
-_DEAD = (State.FAILED, State.KILLED)
 # What waits behind these will yet run, or get an outcome of its own.
 _MAY_PASS = (Obstacle.UNFINISHED, Obstacle.NEVER_STARTED, Obstacle.LOCAL_SEARCH, Obstacle.STOPPED_EARLY)
 
@@ -54,7 +53,7 @@ def find_due(snapshot: Snapshot, report: Report, overview: Overview) -> Due:
         state = read_state(each.stamp.status)
         if state is State.STAGED:
             final.append(_left_staged(each, never_to_start))
-        elif state not in _DEAD or (each.id not in unsettled and _is_as_decided(each, decided.get(each.id))):
+        elif state not in DEAD or (each.id not in unsettled and _is_as_decided(each, decided.get(each.id))):
             final.append(Final(each.id, each.stamp, each.stamp.cause))
     return Due(final, sorted(unsettled))
 
@@ -95,7 +94,7 @@ def _is_for_good(snapshot: Snapshot, blocker: Blocker, given_up: set[int]) -> bo
     if blocker.obstacle is not Obstacle.UNSUCCESSFUL or State.INTERRUPTED in blocker.unsuccessful:
         return blocker.obstacle not in _MAY_PASS
     context = snapshot.context.on(elsewhere) if elsewhere else snapshot.context
-    dead = Selection.of_ids(number for ids in blocker.unsuccessful.values() for number in ids).within(*_DEAD)
+    dead = Selection.of_ids(number for ids in blocker.unsuccessful.values() for number in ids).within(*DEAD)
     settled_before = context.now() - context.settings.liveness.grace_seconds
     hopeless = [
         failure.experiment

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from seml_like.model.outcome import describe_exit
-from seml_like.operations.watch.post import no_answer, post_json
+from seml_like.util.post import no_answer, post_json
 
 _DEFAULT_TIMEOUT_SECONDS = 20
 

@@ -1,6 +1,5 @@
 """A collection's watch jobs, as `status` shows them and `cancel` ends them."""
 
-import time
 from dataclasses import dataclass
 
 from seml_like.model.errors import SchedulerError
@@ -9,7 +8,7 @@ from seml_like.operations.context import Context
 from seml_like.operations.watch.job import chain as jobs
 from seml_like.operations.watch.job.chain import LiveJob
 from seml_like.store.watch_jobs import Chain, delete_chain, load_watch_records
-from seml_like.util.backoff import pauses
+from seml_like.util.backoff import polls
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,13 @@ def end_own_chains(context: Context, wait: bool) -> list[WatchJob]:
 def end_chain(context: Context, chain: Chain, wait: bool) -> WatchJob:
     """Returns the jobs that were cancelled. With the record gone, one that is missed stops at its next round."""
     delete_chain(context.collection, chain)
-    scheduler, deadline = (
-        context.backends.scheduler(chain.scheduler),
-        time.monotonic() + context.settings.cancel_timeout,
-    )
+    scheduler, cancelled = context.backends.scheduler(chain.scheduler), list[LiveJob]()
     try:
-        cancelled = live = jobs.cancel_jobs(chain, scheduler)
-        waits = pauses(0.2, 5, factor=1.5)
-        while wait and live and time.monotonic() < deadline:
-            time.sleep(next(waits))
-            live = jobs.cancel_jobs(chain, scheduler)  # a job may have submitted its successor at the last moment
+        # Again and again, as a job may have submitted its successor at the last moment.
+        for _ in polls(context.settings.cancel_timeout if wait else 0):
+            if not (live := jobs.cancel_jobs(chain, scheduler)):
+                break
+            cancelled = cancelled or live
     except SchedulerError as error:
         return WatchJob(chain, None, str(error))
     jobs.remove_files(chain)

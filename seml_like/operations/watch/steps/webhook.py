@@ -55,7 +55,7 @@ def _post_once(snapshot: Snapshot, url: str, news: Mapping[Topic, Sequence[Event
 
 def post(url: str, lines: Sequence[str]) -> WebhookFailed | None:
     """Sends one message. Returns what went wrong, if anything."""
-    from seml_like.operations.watch.post import post_json
+    from seml_like.util.post import post_json
 
     reason = post_json(url, json.dumps({"text": as_message(lines)}).encode(), _TIMEOUT_SECONDS)
     return WebhookFailed(reason) if reason else None

@@ -5,12 +5,12 @@ import os
 import socket
 import subprocess
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from seml_like.model.errors import DatabaseError
 from seml_like.store.connection.embedded.folder import ServerFolder
+from seml_like.util.backoff import polls
 
 LOOPBACK = "127.0.0.1"
 _LOG_TAIL_BYTES = 200_000
@@ -55,11 +55,8 @@ def is_listening(server: ServerFolder, port: int) -> bool:
 
 
 def wait_until(condition: Callable[[], bool], server: ServerFolder, what: str) -> None:
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise DatabaseError(f"mongod has not {what} after {_WAIT_SECONDS} s. See {server.log_file}, and try again.")
-        time.sleep(0.02)
+    if not any(condition() for _ in polls(_WAIT_SECONDS, first=0.02, longest=0.05)):
+        raise DatabaseError(f"mongod has not {what} after {_WAIT_SECONDS} s. See {server.log_file}, and try again.")
 
 
 def free_port(preferred: int) -> int:

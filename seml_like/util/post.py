@@ -1,5 +1,7 @@
 """Posts JSON to an address that is a secret."""
 
+from __future__ import annotations
+
 import threading
 from base64 import b64encode
 from http.client import HTTPException
@@ -20,7 +22,7 @@ class _NoRedirects(HTTPRedirectHandler):
 def post_json(url: str, body: bytes, timeout: float) -> str | None:
     """Returns what went wrong, in words that do not hold the address. None if the answer's status was 2xx."""
     # A socket's time-out covers neither looking up the name, nor an answer that comes byte by byte.
-    problems = SimpleQueue[str | None]()
+    problems: SimpleQueue[str | None] = SimpleQueue()
     threading.Thread(target=lambda: problems.put(_post(url, body, 2 * timeout)), daemon=True).start()
     try:
         return problems.get(timeout=timeout)
