@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from seml_like.model.errors import SemlLikeError
 from seml_like.views.blocks import Block, Kind, Line
@@ -32,6 +32,9 @@ class Changed(Answer):
     ids: list[int]  # the experiments that the verb has changed
 
 
+AnAnswer = TypeVar("AnAnswer", bound=Answer)
+
+
 class IncompleteError(SemlLikeError):
     """A verb could not do all that it was asked to. `result` tells what it did do."""
 
@@ -42,3 +45,9 @@ class IncompleteError(SemlLikeError):
 
     def __str__(self) -> str:
         return repr(self.result)
+
+
+def unless_incomplete(answer: AnAnswer, is_incomplete: object, exit_code: int = 1) -> AnAnswer:
+    if is_incomplete:
+        raise IncompleteError(answer, exit_code)
+    return answer

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from typing_extensions import Unpack
 
-from seml_like.api.answers import Answer, Changed, IncompleteError
-from seml_like.api.base import Verbs
+from seml_like.api.answers import Answer, Changed, unless_incomplete
+from seml_like.api.base import Verbs, look_warnings
 from seml_like.api.filters import Filters, select
 from seml_like.model.documents import Json
 from seml_like.model.errors import UsageError
 from seml_like.util.shapes import is_number
-from seml_like.views.blocks import Block, message, warning
+from seml_like.views.blocks import Block, message
 from seml_like.views.selection import where_hint
 
 
@@ -37,13 +37,12 @@ class ArchiveVerbs(Verbs):
         """
         from seml_like.journal.folder import as_file_name
         from seml_like.operations.archive.transfer import export
-        from seml_like.operations.reconcile.look import look
         from seml_like.views.archive import export_lines
 
         selection = select(filters)
         path = Path(f"{as_file_name(self.name)}.zip" if output is None else os.path.expanduser(output))
         with self._open() as context:
-            lines = list(map(warning, look(context).warnings))
+            lines = look_warnings(context)
             if path.is_file():
                 self._audience.confirm(f"Replace {path}?")
             exported = export(context, selection, path)
@@ -74,10 +73,9 @@ class ArchiveVerbs(Verbs):
         Nothing of it may be in flight or wait for `watch`.
         """
         from seml_like.operations.archive.rename import rename
-        from seml_like.operations.reconcile.look import look
 
         with self._open() as context:
-            lines = list(map(warning, look(context).warnings))
+            lines = look_warnings(context)
             rename(context, name)
         old, self.name = self.name, name
         return Answer(_blocks=[*lines, message(f"Renamed {old} to {name}.")], _json={"old": old, "new": name})
@@ -97,7 +95,6 @@ class ArchiveVerbs(Verbs):
         Unless you give `ids` or `states`, it takes only COMPLETED experiments. Results stay, and so does all that a
         live run, a due retry or a follower needs. Raises `IncompleteError` if a file cannot be removed.
         """
-        from seml_like.operations.reconcile.look import look
         from seml_like.operations.space.clean import Cleaned, clean, plan_clean
         from seml_like.views import archive as view
 
@@ -105,7 +102,7 @@ class ArchiveVerbs(Verbs):
         if not is_number(log_days) or log_days < 0:
             raise UsageError(f"log_days is {log_days!r}; give a number of days, 0 or more.")
         with self._open() as context:
-            warnings = list(map(warning, look(context).warnings))
+            warnings = look_warnings(context)
             plan = plan_clean(context, selection, log_days)
             if plan.waste and not dry_run:
                 self._audience.confirm(view.clean_question(view.by_kind(plan.waste)))
@@ -114,9 +111,7 @@ class ArchiveVerbs(Verbs):
         paths = [str(path) for waste in cleaned.removed for path in waste.paths]
         summary = {"kinds": view.usage_json(usage), "paths": paths, "spared": plan.spared, "dry_run": dry_run}
         answer = _space([*warnings, *view.clean_blocks(usage, plan.spared, cleaned.problems, dry_run)], summary)
-        if cleaned.problems:
-            raise IncompleteError(answer)
-        return answer
+        return unless_incomplete(answer, cleaned.problems)
 
 
 def _space(blocks: list[Block], summary: Json) -> Space:

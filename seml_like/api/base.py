@@ -12,7 +12,7 @@ from seml_like.settings.load import load_settings
 from seml_like.store.collections import check_name, open_collection
 from seml_like.store.connection.connect import connect, database_errors
 from seml_like.store.counts import count_by_state
-from seml_like.views.blocks import Block, Line
+from seml_like.views.blocks import Block, Line, warning
 from seml_like.views.selection import nothing_matched
 
 Redraw = Callable[[Sequence[Block]], None]
@@ -76,7 +76,21 @@ class Verbs:
             raise SemlLikeError(str(error)) from error
 
 
-def nothing_in(context: Context, lead: str, selection: Selection, *, can_name_states: bool = True) -> Line:
+def look_warnings(context: Context) -> list[Line]:
+    """Brings the documents in line with the journals and the schedulers, and returns what it has to warn of."""
+    from seml_like.operations.reconcile.look import look
+
+    return list(map(warning, look(context).warnings))
+
+
+def journal_warnings(context: Context) -> list[Line]:
+    """As `look_warnings`, without asking a scheduler."""
+    from seml_like.store.ingest.journals import ingest_journals
+
+    return list(map(warning, ingest_journals(context.collection).problems))
+
+
+def nothing_in(context: Context, lead: str, selection: Selection, *, can_name_states: bool = False) -> Line:
     """Says `lead`, and why the selection has left a verb with nothing to do."""
     counts = count_by_state(context.collection, selection)
     return nothing_matched(lead, selection, counts, can_name_states=can_name_states)

@@ -5,27 +5,24 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
-from seml_like.api.answers import Answer, Changed, IncompleteError
-from seml_like.api.base import Verbs
+from seml_like.api.answers import Answer, Changed, unless_incomplete
+from seml_like.api.base import Verbs, look_warnings, nothing_in
 from seml_like.api.filters import Filters, select
 from seml_like.model.errors import SchedulerUnavailableError
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.model.states import UNSUCCESSFUL, State
 from seml_like.operations.context import Context
 from seml_like.store.connection.connect import connect
-from seml_like.store.counts import count_by_state, has_searches
+from seml_like.store.counts import has_searches
 from seml_like.store.watch_jobs import load_watch_records
 from seml_like.views.blocks import Block, Kind, Line, message, warning
-from seml_like.views.selection import nothing_matched
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from seml_like.operations.control.hold import Action
-
-AnAnswer = TypeVar("AnAnswer", bound=Answer)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -63,11 +60,11 @@ class ControlVerbs(Verbs):
             cancelled = cancel(context, chosen, wait) if chosen else None
             ended += _end_watch_jobs(context, selection, wait)
             if cancelled is None:
-                return _controlled([*ended] or [_nothing_to("cancel", context, selection, can_name_states=False)])
+                return _controlled([*ended] or [nothing_in(context, "Nothing to cancel.", selection)])
         lines = [*ended, *view.cancel_lines(cancelled)]
         ids = sorted({*cancelled.ids, *cancelled.not_submitted, *cancelled.not_retried})
         answer = _controlled(lines, ids, sorted(set(chosen).difference(ids)))
-        return _unless_incomplete(answer, any(line.kind is Kind.ERROR for line in lines))
+        return unless_incomplete(answer, any(line.kind is Kind.ERROR for line in lines))
 
     def reset(self, *, cancel: bool = True, **filters: "Unpack[Filters]") -> Controlled:
         """Stages experiments afresh: results, metrics, checkpoints and folders go, and the history of attempts stays.
@@ -106,14 +103,15 @@ class ControlVerbs(Verbs):
     ) -> Controlled:
         from seml_like.operations.control.followers import refuse_if_needed
         from seml_like.operations.control.reset_delete import choose, delete, reset
-        from seml_like.operations.reconcile.look import look
         from seml_like.views import control as view
 
         with self._open() as context:
-            warnings = list(map(warning, look(context).warnings))
+            warnings = look_warnings(context)
             choice = choose(context, selection.with_default_states(*default_states))
             if not choice:
-                return _controlled([*warnings, _nothing_to(verb, context, selection, can_name_states=True)])
+                return _controlled(
+                    [*warnings, nothing_in(context, f"Nothing to {verb}.", selection, can_name_states=True)]
+                )
             refuse_if_needed(context, (number for number in choice if choice[number].has_result), choice, verb)
             if len(choice) >= getattr(context.settings.confirm_threshold, verb):
                 self._audience.confirm(view.clear_question(verb, choice))
@@ -121,7 +119,7 @@ class ControlVerbs(Verbs):
             cleared = operation(context, choice, cancel)
         left = sorted(choice.keys() - cleared.ids)
         answer = _controlled(warnings + view.clear_lines(verb, cleared), cleared.ids, left)
-        return _unless_incomplete(answer, bool(left))
+        return unless_incomplete(answer, left)
 
     def _drop_matching(self, pattern: re.Pattern[str] | None, cancel: bool) -> Dropped:
         """For the command line, which can drop many collections after one question."""
@@ -135,13 +133,12 @@ class ControlVerbs(Verbs):
         from seml_like.operations.control.drop import check_droppable, drop
         from seml_like.operations.control.followers import refuse_if_needed
         from seml_like.operations.control.reset_delete import choose
-        from seml_like.operations.reconcile.look import look
         from seml_like.views import control as view
 
         lines, choices, gone = [], {}, []
         for context in contexts:
             check_droppable(context)
-            lines += list(map(warning, look(context).warnings))
+            lines += look_warnings(context)
             choices[context.collection.name] = choose(context, EVERYTHING)
         for context in contexts:
             refuse_if_needed(context, choices[context.collection.name], (), "drop", other_collections=choices)
@@ -155,7 +152,7 @@ class ControlVerbs(Verbs):
             if dropped.is_gone:
                 gone.append(dropped.name)
         left = [name for name in choices if name not in gone]
-        return _unless_incomplete(Dropped(names=gone, _blocks=lines, _json={"names": gone, "left": left}), bool(left))
+        return unless_incomplete(Dropped(names=gone, _blocks=lines, _json={"names": gone, "left": left}), left)
 
     def _hold_or_release(self, action: "Action", selection: Selection) -> Controlled:
         from seml_like.operations.control.hold import hold_or_release
@@ -165,14 +162,9 @@ class ControlVerbs(Verbs):
             held = hold_or_release(context, selection, action)
             lines = list(view.hold_lines(action, held))
             if not held.ids and not held.missed:
-                lines.append(_nothing_to(action, context, selection, can_name_states=False))
+                lines.append(nothing_in(context, f"Nothing to {action}.", selection))
         answer = _controlled(lines, sorted(held.ids + held.bystanders), held.missed)
-        return _unless_incomplete(answer, bool(held.problems), SchedulerUnavailableError.exit_code)
-
-
-def _nothing_to(verb: str, context: Context, selection: Selection, can_name_states: bool) -> Line:
-    counts = count_by_state(context.collection, selection)
-    return nothing_matched(f"Nothing to {verb}.", selection, counts, can_name_states=can_name_states)
+        return unless_incomplete(answer, held.problems, SchedulerUnavailableError.exit_code)
 
 
 def _end_searches(context: Context, selection: Selection) -> list[Line]:
@@ -203,9 +195,3 @@ def _end_watch_jobs(context: Context, selection: Selection, wait: bool) -> list[
 
 def _controlled(blocks: Sequence[Block], ids: Sequence[int] = (), left: Sequence[int] = ()) -> Controlled:
     return Controlled(ids=list(ids), left=list(left), _blocks=blocks, _json={"ids": list(ids), "left": list(left)})
-
-
-def _unless_incomplete(answer: AnAnswer, is_incomplete: bool, exit_code: int = 1) -> AnAnswer:
-    if is_incomplete:
-        raise IncompleteError(answer, exit_code)
-    return answer

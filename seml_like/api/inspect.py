@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from seml_like.api.answers import Answer, IncompleteError
+from seml_like.api.answers import Answer, unless_incomplete
 from seml_like.api.filters import Filters, Numbers, select
 from seml_like.api.options import as_list, check_counts
 from seml_like.api.printing import PrintingVerbs
@@ -126,9 +126,7 @@ def queue_of(contexts: Sequence[Context], jobs: Sequence[str], all_users: bool, 
         _blocks=[job_table(listing.rows, by_id=bool(wanted)), *map(warning, listing.warnings)],
         _json={"jobs": rows, "warnings": list(map(problem_text, listing.warnings))},
     )
-    if listing.scheduler_failed:
-        raise IncompleteError(answer, SchedulerUnavailableError.exit_code)
-    return answer
+    return unless_incomplete(answer, listing.scheduler_failed, SchedulerUnavailableError.exit_code)
 
 
 def _wanted(ids: Sequence[range]) -> str:

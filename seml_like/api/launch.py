@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import Unpack
 
-from seml_like.api.answers import Answer, IncompleteError
+from seml_like.api.answers import Answer, unless_incomplete
 from seml_like.api.base import Audience, Verbs, nothing_in
 from seml_like.api.filters import Filters, select
-from seml_like.api.options import as_variables, whole_number
+from seml_like.api.options import as_variables, check_place, whole_number
 from seml_like.model.errors import UsageError
 from seml_like.model.resources import read_changes
 from seml_like.model.selection import Selection
@@ -80,17 +80,12 @@ class LaunchVerbs(Verbs):
         """
         from seml_like.views.launch import start_blocks
 
-        selection, changes, most = (
-            select(keywords, _WORKER_DEFAULTS),
-            read_changes(set),
-            whole_number("limit", limit or 0),
-        )
-        if local and changes:
-            raise UsageError("set= changes sbatch options, which mean nothing with local=True; drop one.")
-        is_for_a_worker = any(
+        selection, changes = select(keywords, _WORKER_DEFAULTS), read_changes(set)
+        most = whole_number("limit", limit or 0)
+        check_place(local, workers, changes)
+        if not local and any(
             bool(keywords.get(name, usual)) != bool(usual) for name, usual in _WORKER_DEFAULTS.items()
-        )
-        if not local and (workers != 1 or is_for_a_worker):
+        ):
             raise UsageError("The options of a worker are for runs on this machine; add local=True.")
         with self._audience.progress_bar(progress) as report, self._open(progress=report) as context:
             if local:
@@ -100,7 +95,7 @@ class LaunchVerbs(Verbs):
                 from seml_like.operations.launch.start import submit
 
                 started, interrupted = submit(context, selection, limit=most, changes=changes), False
-                blocks = start_blocks(started) or [_nothing(context, selection, "No STAGED experiments to start.")]
+                blocks = start_blocks(started) or [nothing_in(context, "No STAGED experiments to start.", selection)]
         self._pass_on_interrupt(interrupted, blocks)
         return _start_result(started, blocks)
 
@@ -127,7 +122,7 @@ class LaunchVerbs(Verbs):
             worked = work(context, selection, options)
             blocks = worked_blocks(worked, self.name)
             if not worked.ids:
-                blocks.append(_nothing(context, selection, "No experiments to run: none waits for a local worker."))
+                blocks.append(nothing_in(context, "No experiments to run: none waits for a local worker.", selection))
         self._pass_on_interrupt(worked.interrupted, blocks)
         data = worked_json(worked)
         return WorkerResult(**data, _blocks=blocks, _json=data)
@@ -160,7 +155,7 @@ def _start_locally(
     run = run_stages(context, selection, options, warn_at_once)
     blocks = start_blocks(run.started, local=True) + worked_blocks(run.worked, context.collection.name)
     if not run.worked.ids:
-        blocks.append(_nothing(context, selection, "No experiments to run."))
+        blocks.append(nothing_in(context, "No experiments to run.", selection))
     return run.started, blocks, run.worked.interrupted
 
 
@@ -169,13 +164,7 @@ def _start_result(started: "Started", blocks: list[Block]) -> StartResult:
 
     data = start_json(started)
     result = StartResult(**data, _blocks=blocks, _json=data)
-    if started.is_incomplete():
-        raise IncompleteError(result)
-    return result
-
-
-def _nothing(context: Context, selection: Selection, lead: str) -> Block:
-    return nothing_in(context, lead, selection, can_name_states=False)
+    return unless_incomplete(result, started.is_incomplete())
 
 
 def _worker_options(workers: int, limit: int, keywords: WorkerKeywords) -> "WorkerOptions":

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from typing_extensions import Unpack
 
-from seml_like.api.answers import Answer, IncompleteError
-from seml_like.api.base import Verbs
+from seml_like.api.answers import Answer, unless_incomplete
+from seml_like.api.base import Verbs, look_warnings
 from seml_like.api.filters import Filters, select
 from seml_like.util.text import experiments
 from seml_like.views.blocks import message, warning
@@ -35,12 +35,11 @@ class MirrorVerbs(Verbs):
         from seml_like.operations.mirror.copying import Request
         from seml_like.operations.mirror.destination import choose_mirror
         from seml_like.operations.mirror.worker import Worker
-        from seml_like.operations.reconcile.look import look
 
         selection = select(filters)
         mirror = choose_mirror(self._settings, str(tool), None if output is None else os.fspath(output))
         with self._audience.progress_bar(progress) as move_bar, self._open() as context:
-            lines = list(map(warning, look(context).warnings))
+            lines = look_warnings(context)
             worker = Worker(self._settings, self.name, Request(mirror, selection))
             try:
                 copied = worker.wait(math.inf, move_bar)
@@ -55,6 +54,4 @@ class MirrorVerbs(Verbs):
             lines.append(warning(f"The mirror to {mirror.title} {lacks}: {copied.problem}. Mirror again to catch up."))
         summary = {"collection": self.name, "tool": tool, "ids": ids, "left": copied.left, "problem": copied.problem}
         answer = Mirrored(ids=ids, _blocks=lines, _json=summary)
-        if copied.problem:
-            raise IncompleteError(answer)
-        return answer
+        return unless_incomplete(answer, copied.problem)

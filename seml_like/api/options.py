@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from seml_like.model.errors import UsageError
+from seml_like.model.settings import Options
 
 
 def as_list(given: object) -> list[str]:
@@ -35,3 +36,11 @@ def as_variables(name: str, given: object) -> dict[str, str]:
         if not (variable.isascii() and variable.isidentifier()):
             raise UsageError(f"{name}: '{variable}' cannot name a variable; use letters, digits and '_'.")
     return {str(variable): str(value) for variable, value in given.items()}
+
+
+def check_place(local: bool, workers: object, changes: Options | None = None) -> None:
+    """Refuses the options that are for this machine together with those for a scheduler."""
+    if local and changes:
+        raise UsageError("--set (set= in Python) changes sbatch options, which mean nothing to a local run; drop one.")
+    if workers != 1 and not local:
+        raise UsageError("--workers is for runs on this machine; add --local (local=True in Python).")

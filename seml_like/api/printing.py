@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from typing_extensions import Unpack
 
 from seml_like.api.answers import Answer
-from seml_like.api.base import Verbs, nothing_in
+from seml_like.api.base import Verbs, journal_warnings, look_warnings, nothing_in
 from seml_like.api.filters import Filters, select
 from seml_like.api.options import as_list, as_variables, check_counts
 from seml_like.model.errors import UsageError
 from seml_like.model.states import ENDED, UNSUCCESSFUL, State
 from seml_like.util.text import counted
-from seml_like.views.blocks import Line, message, warning
+from seml_like.views.blocks import Line, message
 from seml_like.views.selection import nothing_matched
 
 if TYPE_CHECKING:
@@ -73,7 +73,6 @@ class PrintingVerbs(Verbs):
     ) -> Iterator["Line | OutputBegins | Printed"]:
         """`print_output` piece by piece, so that the command can show a file of any size, and as it grows."""
         from seml_like.operations.inspect.output import OutputOptions, Unreadable, read_output
-        from seml_like.operations.reconcile.look import look
         from seml_like.store.experiments import select_ids
         from seml_like.views.printing import unreadable_warning
 
@@ -83,10 +82,10 @@ class PrintingVerbs(Verbs):
         selection, have_run = select(filters), (State.RUNNING, *ENDED)
         states = (State.PENDING, *have_run) if follow else have_run
         with self._open() as context:
-            yield from map(warning, look(context).warnings)
+            yield from look_warnings(context)
             ids = select_ids(context.collection, selection.with_default_states(*states))
             if not ids:
-                yield nothing_in(context, "No experiment matches.", selection)
+                yield nothing_in(context, "No experiment matches.", selection, can_name_states=True)
             yield OutputBegins(of_several=len(ids) > 1)
             for item in read_output(context, ids, OutputOptions(of_scheduler, head, tail, follow)):
                 yield unreadable_warning(item) if isinstance(item, Unreadable) else item
@@ -96,13 +95,12 @@ class PrintingVerbs(Verbs):
 
         `fields`, such as "config.model", are displayed with each.
         """
-        from seml_like.operations.reconcile.look import look
         from seml_like.store.details import load_fail_traces
         from seml_like.views.printing import trace_text
 
         selection = select(filters)
         with self._open() as context:
-            warnings = look(context).warnings
+            warnings = look_warnings(context)
             unsuccessful = selection.with_default_states(*UNSUCCESSFUL)
             failures = list(load_fail_traces(context.collection, unsuccessful, as_list(fields)))
         if failures:
@@ -111,7 +109,7 @@ class PrintingVerbs(Verbs):
             report = nothing_matched("No experiment has failed.", selection)
         return Texts(
             texts={failure.id: failure.trace for failure in failures},
-            _blocks=[*map(warning, warnings), report],
+            _blocks=[*warnings, report],
             _json=list(map(vars, failures)),
         )
 
@@ -130,11 +128,10 @@ class PrintingVerbs(Verbs):
     def _stream_documents(self, fields: str | Iterable[str], filters: Filters) -> Iterator[Line | dict[str, Any]]:
         """`print_experiment` one document at a time, so that the command need not hold them all."""
         from seml_like.store.details import read_documents
-        from seml_like.store.ingest.journals import ingest_journals
 
         selection, document = select(filters), None
         with self._open() as context:
-            yield from map(warning, ingest_journals(context.collection).problems)
+            yield from journal_warnings(context)
             for document in read_documents(context.collection, selection, as_list(fields)):
                 yield document
         if document is None:
@@ -167,6 +164,6 @@ class PrintingVerbs(Verbs):
             if commands:
                 report = Line("\n".join(commands.values()))
             else:
-                report = nothing_in(context, "No experiment with a script matches.", selection)
+                report = nothing_in(context, "No experiment with a script matches.", selection, can_name_states=True)
         json = [{"id": experiment_id, "command": command} for experiment_id, command in commands.items()]
         return Texts(texts=commands, _blocks=[report], _json=json)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from seml_like.api.answers import Changed, IncompleteError
+from seml_like.api.answers import Changed, unless_incomplete
 from seml_like.api.base import Verbs
 from seml_like.model.errors import SchedulerUnavailableError
 
@@ -34,6 +34,4 @@ class ReconcileVerbs(Verbs):
             _blocks=death_blocks(seen),
             _json=deaths_json(self.name, seen),
         )
-        if seen.scheduler_failed:
-            raise IncompleteError(deaths, SchedulerUnavailableError.exit_code)
-        return deaths
+        return unless_incomplete(deaths, seen.scheduler_failed, SchedulerUnavailableError.exit_code)

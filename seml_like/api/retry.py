@@ -7,16 +7,15 @@ from typing import Any, cast
 
 from typing_extensions import Unpack
 
-from seml_like.api.answers import Changed, IncompleteError
-from seml_like.api.base import Verbs
+from seml_like.api.answers import Changed, IncompleteError, unless_incomplete
+from seml_like.api.base import Verbs, look_warnings
 from seml_like.api.filters import Filters, select
 from seml_like.api.launch import LaunchVerbs, StartResult
-from seml_like.api.options import whole_number
-from seml_like.model.errors import UsageError
+from seml_like.api.options import check_place, whole_number
 from seml_like.model.resources import read_changes
 from seml_like.model.retry.rules import parse_cause
 from seml_like.model.states import DEAD, UNSUCCESSFUL, Cause
-from seml_like.views.blocks import Block, warning
+from seml_like.views.blocks import Block
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -58,9 +57,7 @@ class RetryVerbs(Verbs):
         from seml_like.views import retry as view
 
         selection, changes = replace(select(filters), causes=_causes(cause)), read_changes(set)
-        if local and changes:
-            raise UsageError("set= changes sbatch options, which mean nothing with local=True; drop one.")
-        _check_workers(workers, local)
+        check_place(local, whole_number("workers", workers, least=1), changes)
         if Cause.STOPPED_EARLY in (selection.causes or ()):
             selection = selection.with_default_states(*UNSUCCESSFUL)
         with self._open() as context:
@@ -83,9 +80,7 @@ class RetryVerbs(Verbs):
             _blocks=blocks,
             _json=json,
         )
-        if retried.not_retried or is_incomplete:
-            raise IncompleteError(result)
-        return result
+        return unless_incomplete(result, retried.not_retried or is_incomplete)
 
     def rerun(
         self,
@@ -102,20 +97,19 @@ class RetryVerbs(Verbs):
         history, which `why` shows. If the code cannot be loaded, nothing changes. `local` and `workers` are as in
         `retry`, and `check` is as in `add`. Raises IncompleteError if it has to leave any, or if `start` would.
         """
-        from seml_like.operations.reconcile.look import look
         from seml_like.operations.retry.rerun import marked_as_under_way, plan_rerun, stage_afresh
         from seml_like.views.rerun import rerun_blocks, rerun_question
         from seml_like.views.retry import only_staged
         from seml_like.views.selection import nothing_matched
 
         selection = select(filters)
-        _check_workers(workers, local)
+        check_place(local, whole_number("workers", workers, least=1))
         with self._open() as context:
             if local:
                 from seml_like.operations.launch.workers import refuse_login_node
 
                 refuse_login_node(context.settings)
-            blocks: list[Block] = list(map(warning, look(context).warnings))
+            blocks: list[Block] = [*look_warnings(context)]
             plan = plan_rerun(context, selection, check=check)
             if len(plan.choice) >= max(1, context.settings.confirm_threshold.reset):
                 self._audience.confirm(rerun_question(plan))
@@ -136,9 +130,7 @@ class RetryVerbs(Verbs):
             blocks.append(only_staged(self.name, unsent))
         data: dict[str, Any] = {"ids": restarted.ids, "jobs": jobs, "left": sorted(plan.choice.keys() - restarted.ids)}
         result = RerunResult(**data, _blocks=blocks, _json=data)
-        if result.left or is_incomplete:
-            raise IncompleteError(result)
-        return result
+        return unless_incomplete(result, result.left or is_incomplete)
 
     def _start_staged(
         self, ids: list[int], local: bool, workers: int, progress: bool, so_far: list[Block]
@@ -151,12 +143,6 @@ class RetryVerbs(Verbs):
         except BaseException:
             self._audience.tell(*so_far)  # they have been staged all the same
             raise
-
-
-def _check_workers(workers: Any, local: bool) -> None:
-    if workers != 1 and not local:
-        raise UsageError("workers= is for runs on this machine; add local=True.")
-    whole_number("workers", workers, least=1)
 
 
 def _causes(given: str | Iterable[str] | None) -> frozenset[Cause] | None:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import Unpack
 
-from seml_like.api.answers import Answer, Changed, IncompleteError
-from seml_like.api.base import Verbs
+from seml_like.api.answers import Answer, Changed, unless_incomplete
+from seml_like.api.base import Verbs, journal_warnings, look_warnings, nothing_in
 from seml_like.api.filters import Filters, select
 from seml_like.model.errors import SemlLikeError, UsageError
 from seml_like.model.problems import Problem
@@ -21,7 +21,7 @@ from seml_like.store.collections import check_name
 from seml_like.util.text import counted, experiments
 from seml_like.views import stage as view
 from seml_like.views.blocks import warning
-from seml_like.views.selection import nothing_matched, where_hint
+from seml_like.views.selection import where_hint
 
 if TYPE_CHECKING:
     from seml_like.operations.stage.add import AddedSweep
@@ -130,7 +130,6 @@ class StageVerbs(Verbs):
         counts as no attempt. Raises IncompleteError if it has to leave any, or the scheduler refuses the options.
         """
         from seml_like.operations.edit.resources import update
-        from seml_like.store.counts import count_by_state
         from seml_like.views.update import update_blocks, update_json
 
         selection, changes = select(filters), read_changes(set)
@@ -140,12 +139,9 @@ class StageVerbs(Verbs):
             updated = update(context, selection, changes)
             blocks, data = list(update_blocks(updated)), update_json(updated)
             if not updated.ids and not data["left"]:
-                counts = count_by_state(context.collection, selection)
-                blocks.append(nothing_matched("Nothing to update.", selection, counts, can_name_states=False))
+                blocks.append(nothing_in(context, "Nothing to update.", selection))
         answer = Updated(**data, _blocks=blocks, _json=data)
-        if answer.left or updated.started.is_incomplete():
-            raise IncompleteError(answer)
-        return answer
+        return unless_incomplete(answer, answer.left or updated.started.is_incomplete())
 
     def reload_sources(self, *, check: bool = True, keep_old: bool = False, **filters: Unpack[Filters]) -> Changed:
         """Gives experiments the code that is in the project folder now, and resolves their configs against it.
@@ -154,12 +150,11 @@ class StageVerbs(Verbs):
         PENDING and RUNNING experiments are left alone. `check` is as in `add`, and `keep_old` keeps stored sources
         that nothing refers to any more.
         """
-        from seml_like.operations.reconcile.look import look
         from seml_like.operations.stage.reload_sources import apply_reload, plan_reload
 
         selection = select(filters)
         with self._open() as context:
-            warnings = look(context).warnings
+            warnings = look_warnings(context)
             plan = plan_reload(context, selection, check=check)
             updates = plan.updates
             if changed := [update for update in updates if update.changes_config]:
@@ -167,12 +162,10 @@ class StageVerbs(Verbs):
             ids = apply_reload(context, plan, keep_old=keep_old) if updates else []
         answer = Changed(
             ids=ids,
-            _blocks=[*map(warning, warnings), *view.reload_blocks(plan, ids, selection)],
+            _blocks=[*warnings, *view.reload_blocks(plan, ids, selection)],
             _json={"collection": self.name, "ids": ids},
         )
-        if len(ids) < len(updates):
-            raise IncompleteError(answer)
-        return answer
+        return unless_incomplete(answer, len(ids) < len(updates))
 
     def download_sources(self, folder: str | os.PathLike[str], **filters: Unpack[Filters]) -> Downloaded:
         """Copies the code that each experiment ran last, or will run if it is STAGED, into `folder`.
@@ -225,12 +218,11 @@ class StageVerbs(Verbs):
 
     def _edit_descriptions(self, selection: Selection, text: str | None, resolve: bool) -> Changed:
         from seml_like.operations.edit.description import plan_edits, write_edits
-        from seml_like.store.ingest.journals import ingest_journals
 
         limits = self._settings.confirm_threshold
         verb, threshold = ("Replace", limits.description_update) if text else ("Delete", limits.description_delete)
         with self._open() as context:
-            warnings = ingest_journals(context.collection).problems
+            warnings = journal_warnings(context)
             edits = plan_edits(context, selection, text, resolve=resolve)
             lost = [edit.id for edit in edits if edit.old]
             if lost and len(lost) >= threshold:
@@ -238,23 +230,21 @@ class StageVerbs(Verbs):
             ids = write_edits(context, edits)
         return Changed(
             ids=ids,
-            _blocks=[*map(warning, warnings), view.edited_line(ids, text is None, selection)],
+            _blocks=[*warnings, view.edited_line(ids, text is None, selection)],
             _json={"collection": self.name, "ids": ids},
         )
 
     def description_list(self, *, update_status: bool = False, **filters: Unpack[Filters]) -> Descriptions:
         """The descriptions of experiments. `update_status` asks the scheduler about their states first."""
         from seml_like.operations.edit.description import list_descriptions
-        from seml_like.operations.reconcile.look import look
-        from seml_like.store.ingest.journals import ingest_journals
 
         selection = select(filters)
         with self._open() as context:
-            warnings = look(context).warnings if update_status else ingest_journals(context.collection).problems
+            warnings = look_warnings(context) if update_status else journal_warnings(context)
             described = list_descriptions(context, selection)
         return Descriptions(
             descriptions={experiment_id: entry.text for entry in described for experiment_id in entry.ids},
-            _blocks=[*map(warning, warnings), view.descriptions_block(described, selection)],
+            _blocks=[*warnings, view.descriptions_block(described, selection)],
             _json=[{"description": entry.text, "ids": entry.ids, "states": entry.states} for entry in described],
         )
 

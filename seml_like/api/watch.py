@@ -82,9 +82,13 @@ class WatchVerbs(RetryVerbs):
 
         selection = select(filters)
         if cancel_on_give_up and give_up_after is None:
-            raise UsageError("cancel_on_give_up needs to know when; add give_up_after=SECONDS.")
+            raise UsageError(
+                "To cancel on giving up, it must know when; add --give-up-after (give_up_after= in Python)."
+            )
         if once and give_up_after is not None:
-            raise UsageError("A single round cannot know how long the trouble has lasted; drop give_up_after.")
+            raise UsageError(
+                "A single round cannot know how long the trouble has lasted; drop --give-up-after (give_up_after=)."
+            )
         options = WatchOptions(
             interval=_seconds("interval", interval),
             once=once,

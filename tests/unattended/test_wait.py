@@ -132,7 +132,7 @@ def test_a_local_retry_works_from_a_thread(project):
         ("wait", {"once": True, "give_up_after": 5}, "drop give_up_after"),
         ("retry", {"cause": "out_of_memroy"}, "Did you mean 'out_of_memory'"),
         ("retry", {"cause": 3}, "is not a cause"),
-        ("retry", {"workers": 2}, "add local=True"),
+        ("retry", {"workers": 2}, "local=True in Python"),
         ("retry", {"local": True, "workers": 0}, "workers is 0"),
         ("retry", {"local": True, "set": {"mem": "1G"}}, "drop one"),
     ],

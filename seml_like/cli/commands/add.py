@@ -40,19 +40,4 @@ def run(args: Arguments, session: Session) -> int:
     if args["<file>"].count("-") > 1:
         raise UsageError("stdin holds one sweep; give `-` once.")
     sweeps = [PipedSweep.read(sys.stdin.buffer) if name == "-" else name for name in args["<file>"]]
-    return session.call(
-        args,
-        lambda runs: runs.add(
-            *sweeps,
-            overrides=overrides,
-            description=args["--description"],
-            resolve_description=not args["--no-resolve-descriptions"],
-            check=not args["--no-sanity-check"],
-            freeze=not args["--no-code-checkpoint"],
-            force=args["--force"],
-            fill_defaults=args["--fill-defaults"],
-            key=args["--key"],
-            dry_run=args["--dry-run"],
-            progress=True,
-        ),
-    )
+    return session.call(args, lambda runs: runs.add(*sweeps, overrides=overrides, **args.keywords_for(runs.add)))

@@ -17,11 +17,3 @@ Options:
 Example:
   seml-like mnist clean --dry-run
 """
-
-from seml_like.cli.parsing.arguments import Arguments
-from seml_like.cli.session import Session
-
-
-def run(args: Arguments, session: Session) -> int:
-    dry_run, log_days = args["--dry-run"], args.integer("--log-days") or 0
-    return session.call(args, lambda runs: runs.clean(dry_run=dry_run, log_days=log_days, **args.filters()))

@@ -21,13 +21,10 @@ Example:
 
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
+from seml_like.cli.terminal import Terminal
 
 
 def run(args: Arguments, session: Session) -> int:
-    filters = args.filters()
-    if args["list"]:
-        return session.call(args, lambda runs: runs.description_list(update_status=args["--update-status"], **filters))
-    if args["delete"]:
-        return session.call(args, lambda runs: runs.description_delete(**filters))
-    text, resolve = args["<text>"], not args["--no-resolve-descriptions"]
-    return session.call(args, lambda runs: runs.description_set(text, resolve_description=resolve, **filters))
+    action = next(name for name in ("set", "delete", "list") if args[name])
+    verb, text = getattr(session.runs(args), f"description_{action}"), [args["<text>"]] if args["set"] else []
+    return Terminal.of(args).present(lambda: verb(*text, **args.keywords_for(verb)))

@@ -25,4 +25,4 @@ from seml_like.model.mirror import TOOLS
 
 def run(args: Arguments, session: Session) -> int:
     tool = next(name for name in TOOLS if args[name])
-    return session.call(args, lambda runs: runs.mirror(tool, output=args["--output"], progress=True, **args.filters()))
+    return session.call(args, lambda runs: runs.mirror(tool, **args.keywords_for(runs.mirror)))

@@ -17,19 +17,3 @@ Options:
 Example:
   seml-like mnist print-command --sacred-id 7
 """
-
-from seml_like.cli.parsing.arguments import Arguments
-from seml_like.cli.session import Session
-
-
-def run(args: Arguments, session: Session) -> int:
-    return session.call(
-        args,
-        lambda runs: runs.print_command(
-            limit=args.integer("--num-experiments") or 0,
-            resolved=not args["--unresolved"],
-            interpolated=not args["--no-interpolation"],
-            variables=args.variables(),
-            **args.filters(),
-        ),
-    )

@@ -12,11 +12,3 @@ Options:
 Example:
   seml-like mnist print-fail-trace --projection config.lr
 """
-
-from seml_like.cli.parsing.arguments import Arguments
-from seml_like.cli.session import Session
-
-
-def run(args: Arguments, session: Session) -> int:
-    filters, fields = args.filters(), args.fields()
-    return session.call(args, lambda runs: runs.print_fail_trace(fields=fields, **filters))

@@ -18,11 +18,3 @@ Options:
 Example:
   seml-like mnist reload-sources --sacred-id 7 retry --sacred-id 7
 """
-
-from seml_like.cli.parsing.arguments import Arguments
-from seml_like.cli.session import Session
-
-
-def run(args: Arguments, session: Session) -> int:
-    filters, check, keep_old = args.filters(), not args["--no-sanity-check"], args["--keep-old"]
-    return session.call(args, lambda runs: runs.reload_sources(check=check, keep_old=keep_old, **filters))

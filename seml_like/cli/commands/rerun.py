@@ -17,16 +17,3 @@ Options:
 Example:
   seml-like mnist rerun --batch-id 2
 """
-
-from seml_like.cli.parsing.arguments import Arguments
-from seml_like.cli.session import Session
-from seml_like.model.errors import UsageError
-
-
-def run(args: Arguments, session: Session) -> int:
-    local, workers, check = args["--local"], args.integer("--workers", least=1) or 1, not args["--no-sanity-check"]
-    if workers != 1 and not local:
-        raise UsageError("--workers is for runs on this machine; add --local.")
-    return session.call(
-        args, lambda runs: runs.rerun(local=local, workers=workers, check=check, progress=True, **args.filters())
-    )

@@ -22,10 +22,9 @@ Example:
 
 import sys
 
-from seml_like.api.collection import Collection
-from seml_like.api.results import Ranked
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
+from seml_like.cli.terminal import Terminal
 from seml_like.model.errors import UsageError
 from seml_like.results.spreadsheet import write_csv
 
@@ -33,20 +32,9 @@ from seml_like.results.spreadsheet import write_csv
 def run(args: Arguments, session: Session) -> int:
     if len(forms := [option for option in ("--csv", "--json", "--format") if args[option]]) > 1:
         raise UsageError(f"{' and '.join(forms)} cannot be combined; choose one.")
-    top, filters = args.integer("--top", least=1), args.filters()
-
-    def rank(runs: Collection) -> Ranked:
-        return runs.rank(
-            args["--metric"],
-            minimize=args["--minimize"],
-            over=args["--over"],
-            top=top,
-            format=args["--format"],
-            **filters,
-        )
-
+    rank = args.given_to(session.runs(args).rank)
     if not args["--csv"]:
-        return session.call(args, rank)
-    ranked = rank(session.runs(args))
+        return Terminal.of(args).present(rank)
+    ranked = rank()
     write_csv(sys.stdout, ranked.columns, ranked.rows)
     return 0

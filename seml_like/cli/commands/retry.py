@@ -19,27 +19,13 @@ Example:
 """
 
 from seml_like.api.answers import Answer
-from seml_like.api.collection import Collection
 from seml_like.api.retry import RetryResult
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
-from seml_like.model.errors import UsageError
 
 
 def run(args: Arguments, session: Session) -> int:
-    filters, changes, cause = args.filters(), args.sbatch_options(), ",".join(args["--cause"]) or None
-    local, workers = args["--local"], args.integer("--workers", least=1) or 1
-    if local and changes:
-        raise UsageError("--set changes sbatch options, which mean nothing with --local; drop one.")
-    if workers != 1 and not local:
-        raise UsageError("--workers is for runs on this machine; add --local.")
-
-    def retry(runs: Collection) -> Answer:
-        return runs.retry(
-            cause=cause, set=changes, fresh=args["--fresh"], local=local, workers=workers, progress=True, **filters
-        )
-
-    return session.launch(args, lambda: retry(session.runs(args)), _is_left_to_watch)
+    return session.launch(args, args.given_to(session.runs(args).retry), _is_left_to_watch)
 
 
 def _is_left_to_watch(result: Answer) -> bool:

@@ -22,6 +22,7 @@ Example:
 
 from seml_like.api.answers import Answer
 from seml_like.api.launch import LaunchVerbs, StartResult
+from seml_like.api.options import check_place
 from seml_like.cli.commands.launch_worker import worker_options
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
@@ -57,12 +58,8 @@ def _is_left_to_watch(result: Answer) -> bool:
 def _check_combination(args: Arguments, is_debugging: bool) -> None:
     if is_debugging and args["--no-worker"]:
         raise UsageError("--debug runs an experiment, and --no-worker runs none; drop one.")
+    check_place(args["--local"], args.integer("--workers", least=1), args.sbatch_options())
     if args["--local"]:
-        if args["--set"]:
-            raise UsageError("--set changes sbatch options, which mean nothing with --local; drop one.")
         return
-    misplaced = [name for name in (_LOCAL_ONLY if is_debugging else _LOCAL_ONLY + _ATTACHED_ONLY) if args[name]]
-    if args["--workers"] != "1":
-        misplaced.append("--workers")
-    if misplaced:
+    if misplaced := [name for name in (_LOCAL_ONLY if is_debugging else _LOCAL_ONLY + _ATTACHED_ONLY) if args[name]]:
         raise UsageError(f"{misplaced[0]} is for runs on this machine; add --local.")

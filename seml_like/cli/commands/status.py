@@ -22,8 +22,4 @@ from seml_like.cli.terminal import Terminal
 
 
 def run(args: Arguments, session: Session) -> int:
-    filters, fields, ask = args.filters(), args.fields(), not args["--no-update-status"]
-    runs = session.verbs(StatusVerbs, args)
-    return Terminal.of(args).present(
-        lambda: runs.status(each=args["--each"], fields=fields, ask_scheduler=ask, **filters)
-    )
+    return Terminal.of(args).present(args.given_to(session.verbs(StatusVerbs, args).status))

@@ -14,10 +14,3 @@ Options:
 Example:
   seml-like mnist update --set mem=32G time=4:00:00
 """
-
-from seml_like.cli.parsing.arguments import Arguments
-from seml_like.cli.session import Session
-
-
-def run(args: Arguments, session: Session) -> int:
-    return session.call(args, lambda runs: runs.update(set=args.sbatch_options(), **args.filters()))

@@ -29,30 +29,18 @@ from seml_like.cli.terminal import Terminal
 from seml_like.model.errors import UsageError
 
 _FILTERS = ("--sacred-id", "--batch-id", "--tag", "--filter-dict")
+_NOT_FOR_CRON = ("--give-up-after", "--cancel-on-give-up", "--as-job", "--set")
 
 
 def run(args: Arguments, session: Session) -> int:
-    filters, interval, give_up_after = args.filters(), args.seconds("--interval"), args.seconds("--give-up-after")
-    if args["--cancel-on-give-up"] and give_up_after is None:
-        raise UsageError("--cancel-on-give-up needs to know when; add --give-up-after=SECONDS.")
-    if give_up_after and (args["--once"] or args["--print-cron"]):
-        raise UsageError("A single round cannot know how long the trouble has lasted; drop --give-up-after.")
+    wait = args.given_to(session.runs(args).wait)
     if args["--print-cron"]:
-        if args["--as-job"] or args["--set"]:
-            raise UsageError("Either cron or a job keeps the watch going; drop --print-cron, or --as-job and --set.")
+        if clash := [option for option in _NOT_FOR_CRON if args[option]]:
+            raise UsageError(f"The cron line makes single rounds, which know no {clash[0]}; drop one.")
         given = [f"{option}={args[option]}" for option in _FILTERS if args[option] is not None]
         return session.call(args, lambda runs: runs._cron_line([runs.name, "watch", "--once", *given]))
-    assert interval is not None
     try:
-        status = session.runs(args).wait(
-            interval=interval,
-            once=args["--once"],
-            give_up_after=give_up_after,
-            cancel_on_give_up=args["--cancel-on-give-up"],
-            as_job=args["--as-job"],
-            set=args.sbatch_options(),
-            **filters,
-        )
+        status = wait(progress=False)
     except WatchAbandonedError as error:
         if args["--json"]:
             print_json(error._json)

@@ -13,11 +13,3 @@ Options:
 Example:
   seml-like mnist why 7
 """
-
-from seml_like.cli.parsing.arguments import Arguments
-from seml_like.cli.session import Session
-
-
-def run(args: Arguments, session: Session) -> int:
-    filters, lines = args.filters(), args.integer("--lines") or 0
-    return session.call(args, lambda runs: runs.why(lines=lines, **filters))

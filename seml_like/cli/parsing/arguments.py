@@ -21,6 +21,17 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SWITCHES = {"": None, "false": None, "true": True}
+# The options whose keyword in the API has another name.
+_KEYWORDS = {
+    "--no-code-checkpoint": "freeze",
+    "--no-interpolation": "interpolated",
+    "--no-resolve-descriptions": "resolve_description",
+    "--no-sanity-check": "check",
+    "--no-update-status": "ask_scheduler",
+    "--num-experiments": "limit",
+    "--projection": "fields",
+    "--unresolved": "resolved",
+}
 
 
 class Arguments(dict[str, Any]):
@@ -104,17 +115,55 @@ class Arguments(dict[str, Any]):
         }
 
     def given_to(self, verb: Callable[..., T]) -> "partial[T]":
-        """Binds the `<arguments>` in order, the filters, and each `--option` or `--no-option` that the verb has."""
+        """Binds the `<arguments>` in order, and the keywords."""
+        return partial(verb, *(self._value(name) for name in self if _is_positional(name)), **self.keywords_for(verb))
+
+    def keywords_for(self, verb: Callable[..., object]) -> dict[str, Any]:
+        """The filters, and each option that the verb has a keyword for. `--no-x` gives `x=False`."""
         parameters = signature(verb).parameters
         keywords: dict[str, Any] = dict(self.filters()) if "filters" in parameters else {}
-        keywords |= {name: self[f"--{name}"] for name in parameters if f"--{name}" in self}
-        keywords |= {name: not self[f"--no-{name}"] for name in parameters if f"--no-{name}" in self}
-        return partial(verb, *(value for name, value in self.items() if name.startswith("<")), **keywords)
+        for option in sorted(filter(_is_option, self), key=_is_negative):
+            keyword = _KEYWORDS.get(option) or option.removeprefix("--").removeprefix("no-").replace("-", "_")
+            if keyword in parameters:
+                keywords[keyword] = not self[option] if _is_negative(option) else self._value(option)
+        if "variables" in parameters:
+            keywords["variables"] = self.variables()
+        if "progress" in parameters:
+            keywords["progress"] = True
+        return keywords
+
+    def _value(self, name: str) -> Any:
+        match name:
+            case "--lines" | "--log-days" | "--num-experiments" | "<first>" | "<second>":
+                return self.integer(name)
+            case "--top" | "--workers":
+                return self.integer(name, least=1)
+            case "--interval" | "--give-up-after":
+                return self.seconds(name)
+            case "--set":
+                return self.sbatch_options()
+            case "--projection":
+                return self.fields()
+            case "--cause":
+                return ",".join(self[name]) or None
+        return self[name]
 
     def _words(self, name: str) -> list[str]:
         """The values of an option, whether or not the command lets it repeat."""
         given = self.get(name)
         return [given] if isinstance(given, str) else given or []
+
+
+def _is_option(name: str) -> bool:
+    return name.startswith("--")
+
+
+def _is_negative(option: str) -> bool:
+    return option.startswith("--no-") or option == "--unresolved"
+
+
+def _is_positional(name: str) -> bool:
+    return name.startswith("<") and name != "<id>"  # which is a filter
 
 
 def _read_literal(text: str) -> object:
