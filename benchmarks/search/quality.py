@@ -28,7 +28,7 @@ from seml_like import Collection
 from seml_like.model.search import Goal, Search, SearchProblem, SearchRequest, Trial
 from seml_like.model.search_space import Dimension
 from seml_like.model.states import State
-from seml_like.model.trials import Run, Standing
+from seml_like.model.trials import SearchStatus, TrialRun
 from seml_like.operations.search.sampling import quiet_optuna, suggest
 
 SPACE = [Dimension(f"x{index}", "uniform", 0.0, 1.0) for index in range(6)]
@@ -38,15 +38,15 @@ def ours(budget, parallel, seed, sampler="tpe"):
     request = SearchRequest("", SearchProblem(Goal("value", True), SPACE, [{}]), "", budget, parallel, sampler, seed)
     trials, runs, running, order = [], {}, [], Random(seed)
     while True:
-        standing = Standing.of(Search(request, 1, "", datetime.min, 0, False, list(trials)), dict(runs))
+        standing = SearchStatus.of(Search(request, 1, "", datetime.min, 0, False, list(trials)), dict(runs))
         for point in suggest(standing, standing.free_slots) if standing.free_slots else ():
             running.append(len(trials))
-            runs[len(trials)] = Run(State.RUNNING)
+            runs[len(trials)] = TrialRun(State.RUNNING)
             trials.append(Trial(point, [len(trials)]))
         if not running:
             return standing.best[1]
         ended = running.pop(order.randrange(len(running)))
-        runs[ended] = Run(State.COMPLETED, value=hartmann(trials[ended].point))
+        runs[ended] = TrialRun(State.COMPLETED, value=hartmann(trials[ended].point))
 
 
 def at_random(budget, parallel, seed):

@@ -7,7 +7,7 @@ from functools import cached_property
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.selection import Selection
 from seml_like.model.settings import Settings
-from seml_like.operations.context import Context, Progress, no_progress
+from seml_like.operations.context import Context, ReportProgress, no_progress
 from seml_like.settings.load import load_settings
 from seml_like.store.collections import check_name, open_collection
 from seml_like.store.connection.connect import connect, database_errors
@@ -35,7 +35,7 @@ class Audience:
         """Yields a function that replaces what it last showed, or None where nothing can be redrawn."""
         return nullcontext()
 
-    def progress_bar(self, wanted: bool) -> AbstractContextManager[Progress]:
+    def progress_bar(self, wanted: bool) -> AbstractContextManager[ReportProgress]:
         if not wanted:
             return nullcontext(no_progress)
         from seml_like.views.progress import progress_bar
@@ -61,7 +61,7 @@ class Verbs:
         return load_settings(self.cluster)
 
     @contextmanager
-    def _open(self, *, create: bool = False, progress: Progress = no_progress) -> Iterator[Context]:
+    def _open(self, *, create: bool = False, progress: ReportProgress = no_progress) -> Iterator[Context]:
         """Yields the context for one verb, and turns the driver's and the system's errors into ours."""
         if create:
             check_name(self.name)

@@ -180,7 +180,7 @@ def _end_watch_jobs(context: Context, selection: Selection, wait: bool) -> list[
     """The last round is then made here, since no watch is left to tell others how the sweep has ended."""
     if replace(selection, any_state=False) != EVERYTHING or not load_watch_records(context.collection):
         return []
-    from seml_like.operations.watch.job.standing import end_own_chains
+    from seml_like.operations.watch.job.status import end_own_chains
     from seml_like.operations.watch.round import Watcher
     from seml_like.views.watch import chat_line
     from seml_like.views.watch_job import ended_line

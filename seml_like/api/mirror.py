@@ -32,15 +32,15 @@ class MirrorVerbs(Verbs):
 
         Raises `IncompleteError` if something could not be sent. The next call catches up.
         """
-        from seml_like.operations.mirror.copying import Request
+        from seml_like.operations.mirror.copying import MirrorRequest
         from seml_like.operations.mirror.destination import choose_mirror
-        from seml_like.operations.mirror.worker import Worker
+        from seml_like.operations.mirror.worker import MirrorProcess
 
         selection = select(filters)
         mirror = choose_mirror(self._settings, str(tool), None if output is None else os.fspath(output))
         with self._audience.progress_bar(progress) as move_bar, self._open() as context:
             lines = look_warnings(context)
-            worker = Worker(self._settings, self.name, Request(mirror, selection))
+            worker = MirrorProcess(self._settings, self.name, MirrorRequest(mirror, selection))
             try:
                 copied = worker.wait(math.inf, move_bar)
             finally:

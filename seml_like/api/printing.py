@@ -95,7 +95,7 @@ class PrintingVerbs(Verbs):
 
         `fields`, such as "config.model", are displayed with each.
         """
-        from seml_like.store.details import load_fail_traces
+        from seml_like.store.inspection import load_fail_traces
         from seml_like.views.printing import trace_text
 
         selection = select(filters)
@@ -127,7 +127,7 @@ class PrintingVerbs(Verbs):
 
     def _stream_documents(self, fields: str | Iterable[str], filters: Filters) -> Iterator[Line | dict[str, Any]]:
         """`print_experiment` one document at a time, so that the command need not hold them all."""
-        from seml_like.store.details import read_documents
+        from seml_like.store.inspection import read_documents
 
         selection, document = select(filters), None
         with self._open() as context:

@@ -20,18 +20,18 @@ class SearchVerbs(Verbs):
         if find_spec("optuna") is None:
             raise UsageError("A study needs Optuna. Install it: pip install 'seml-like[search]'")
         from seml_like.operations.reconcile.look import look
-        from seml_like.operations.search.standing import read_standings
+        from seml_like.operations.search.status import read_searches
         from seml_like.operations.search.study import as_study
 
         with self._open() as context:
             look(context)
-            standings = read_standings(context)
-        if not standings:
+            statuses = read_searches(context)
+        if not statuses:
             raise UsageError(f"'{self.name}' has no search. A sweep file makes one with `seml.search`.")
-        if experiment_id is None and len(standings) > 1:
-            raise UsageError(f"'{self.name}' has {len(standings):,} searches. Give the id of an experiment in one.")
+        if experiment_id is None and len(statuses) > 1:
+            raise UsageError(f"'{self.name}' has {len(statuses):,} searches. Give the id of an experiment in one.")
         # An experiment can also warm later searches, and its own comes first.
-        chosen = next((each for each in standings if experiment_id is None or experiment_id in each.ids), None)
+        chosen = next((each for each in statuses if experiment_id is None or experiment_id in each.ids), None)
         if chosen is None:
             raise UsageError(f"Experiment {experiment_id} is in no search of '{self.name}'.")
         return as_study(chosen)

@@ -69,7 +69,7 @@ class StatusVerbs(Verbs):
             json["changed_files"] = changed.files if changed else []
             json["watch_jobs"], watch_lines = [], list[Block]()
             for record in load_watch_records(context.collection):
-                from seml_like.operations.watch.job.standing import read_watch_job
+                from seml_like.operations.watch.job.status import read_watch_job
                 from seml_like.views.watch_job import watch_job_json, watch_job_lines
 
                 watch_job = read_watch_job(context, record.chain, ask_scheduler)

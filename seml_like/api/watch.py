@@ -19,7 +19,7 @@ from seml_like.model.errors import SchedulerUnavailableError, UsageError
 from seml_like.model.resources import read_changes
 from seml_like.model.selection import EVERYTHING
 from seml_like.model.settings import Options
-from seml_like.operations.context import Progress, no_progress
+from seml_like.operations.context import ReportProgress, no_progress
 from seml_like.views.blocks import Line, message, warning
 
 if TYPE_CHECKING:
@@ -146,16 +146,16 @@ class WatchVerbs(RetryVerbs):
 
     def _watch_in_job(self, order: "Order") -> None:
         """The work of one job of `watch --as-job`."""
-        from seml_like.operations.watch.job.keeper import Keeper
+        from seml_like.operations.watch.job.rounds import JobWatcher
         from seml_like.operations.watch.round import Watcher
         from seml_like.views import watch as view
 
         display = _Display(self._audience, None, no_progress)
         watcher = Watcher(EVERYTHING, partial(view.chat_line, self.name))
         # A collection that was dropped is no error: the record has gone with it, which is what stops the job.
-        keeper = Keeper(order, self._settings, partial(self._open, create=True), watcher)
-        display.log([f"Job {keeper.job_id} watches."])
-        display.log([view.job_ending_text(keeper.run(display.show))])
+        job_watcher = JobWatcher(order, self._settings, partial(self._open, create=True), watcher)
+        display.log([f"Job {job_watcher.job_id} watches."])
+        display.log([view.job_ending_text(job_watcher.run(display.show))])
 
     def _cron_line(self, words: Iterable[str]) -> Answer:
         """The crontab line that runs the command line of these words, for `watch --print-cron`."""
@@ -173,7 +173,7 @@ class WatchVerbs(RetryVerbs):
 class _Display:
     """Shows each round: as a live picture where the audience has one, and otherwise as a line for each event."""
 
-    def __init__(self, audience: Audience, redraw: Redraw | None, move_bar: Progress) -> None:
+    def __init__(self, audience: Audience, redraw: Redraw | None, move_bar: ReportProgress) -> None:
         self._audience, self._redraw, self._move_bar = audience, redraw, move_bar
         self._recent = deque[str](maxlen=_RECENT_LINES)
         self._last: Round | None = None

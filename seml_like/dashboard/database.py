@@ -141,7 +141,7 @@ class DatabaseSource:
 
     def experiment(self, collection: str, run: int) -> records.Experiment:
         with self._open(collection) as context:
-            return stories.load_experiment(context, run, self._standing(context))
+            return stories.load_experiment(context, run, self._overview(context))
 
     def output(self, collection: str, run: int, attempt: int, offset: int, most_bytes: int) -> records.Output:
         with self._open(collection) as context:
@@ -165,17 +165,17 @@ class DatabaseSource:
 
     def waiting(self, collection: str) -> Sequence[records.Waiting]:
         with self._open(collection) as context:
-            return list(stories.list_waiting(self._standing(context)))
+            return list(stories.list_waiting(self._overview(context)))
 
     def history(self, collection: str, most_attempts: int) -> records.History:
         entries = self.catalog(collection).listing().entries
         with self._open(collection) as context:
             return self._recent(("history", collection), lambda: stories.load_history(context, entries, most_attempts))
 
-    def _standing(self, context: Context) -> Overview:
+    def _overview(self, context: Context) -> Overview:
         name, unfinished = context.collection.name, self._selection.within(State.STAGED, *IN_FLIGHT)
         return self._recent(
-            ("standing", name), lambda: read_overview(context, unfinished, self._looks.get(name, Look()))
+            ("overview", name), lambda: read_overview(context, unfinished, self._looks.get(name, Look()))
         )
 
     def _recent(self, key: object, work_out: Callable[[], T]) -> T:

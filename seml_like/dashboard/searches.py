@@ -15,16 +15,16 @@ def draw_searches(context: Context, selection: Selection) -> list[Search]:
 
 
 def _search(report: SearchReport) -> Search:
-    standing, search = report.standing, report.standing.search
+    status, search = report.status, report.status.search
     pairs = zip(report.trials, report.best_so_far, strict=True)
     ended = [(trial, best) for trial, best in pairs if trial.fate is not Fate.RUNNING]
     return Search(
-        title=search_title(standing),
+        title=search_title(status),
         metric=search.goal.metric,
         minimize=search.goal.minimize,
         budget=search.request.budget,
-        spent=search.handed_out - standing.running,
-        status=search_text(standing),
+        spent=search.handed_out - status.running,
+        status=search_text(status),
         parameters=[Column(f"config.{each.label}", each.label, "parameter") for each in search.request.problem.space],
         trials=[_row(trial, search.goal.metric) for trial, _ in ended],
         best_so_far=[best for _, best in ended],

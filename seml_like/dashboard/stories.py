@@ -27,7 +27,7 @@ from seml_like.results.runs import parameters_of
 from seml_like.results.usage import BatchUsage, Resource, usage_by_batch
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.counts import StateGroup
-from seml_like.store.details import load_captured_output
+from seml_like.store.inspection import load_captured_output
 from seml_like.store.outlines import cause_of, file_sizes, open_file
 from seml_like.util.text import human_bytes, human_duration
 from seml_like.views.status import plain_reason
@@ -39,12 +39,12 @@ _LAST_LINES = 15
 _MOST_FACTS = 500
 
 
-def load_experiment(context: Context, run: int, standing: Overview) -> records.Experiment:
-    """`standing` tells what waits."""
+def load_experiment(context: Context, run: int, overview: Overview) -> records.Experiment:
+    """`overview` tells what waits."""
     collection = context.collection
     record = load_record(collection, run, with_result=True)
     rows = load_attempts(collection, Selection.of_ids([run]))
-    story = _story(context, run, standing)
+    story = _story(context, run, overview)
     sizes = file_sizes(collection.database, [each.id for each in record.artifacts])
     return records.Experiment(
         id=run,
@@ -91,13 +91,13 @@ def _read_on(file: BinaryIO, offset: int, most_bytes: int) -> records.Output:
     return records.Output(text, start, start + len(content) - len(unfinished))
 
 
-def list_waiting(standing: Overview) -> Iterator[records.Waiting]:
-    for group in standing.waiting:
+def list_waiting(overview: Overview) -> Iterator[records.Waiting]:
+    for group in overview.waiting:
         reason = (plain_reason(group) or "no reason given") + (" (will never start unaided)" if group.stuck else "")
         yield records.Waiting(str(group.state), reason, len(group.ids), group.ids[:_EXAMPLES])
-    explained = {run for group in standing.waiting for run in group.ids}
+    explained = {run for group in overview.waiting for run in group.ids}
     for state, reason in {State.PENDING: "the scheduler has not said why", State.STAGED: "not started yet"}.items():
-        if others := sorted(set(standing.ids_in(state)) - explained):
+        if others := sorted(set(overview.ids_in(state)) - explained):
             yield records.Waiting(str(state), reason, len(others), others[:_EXAMPLES])
 
 
@@ -132,8 +132,8 @@ def _examples(context: Context, cause: str, ids: Sequence[int]) -> list[records.
     return [_told(row, _story(context, row.id, Overview(context.collection.name, {}))) for row in rows[:_EXAMPLES]]
 
 
-def _story(context: Context, run: int, standing: Overview) -> Story:
-    (story,) = tell_of_each(context, replace(standing, states={"": StateGroup([run], set())}))
+def _story(context: Context, run: int, overview: Overview) -> Story:
+    (story,) = tell_of_each(context, replace(overview, states={"": StateGroup([run], set())}))
     return story
 
 

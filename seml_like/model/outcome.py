@@ -5,11 +5,11 @@ from dataclasses import field
 
 from seml_like.model.documents import Document
 from seml_like.model.early_stopping import EarlyStop
-from seml_like.model.states import Cause, State, Word
+from seml_like.model.states import Cause, State, TextEnum
 from seml_like.util.quick import dataclass
 
 
-class EndedBy(Word):
+class EndedBy(TextEnum):
     """Who ended a script that did not end by itself."""
 
     SCHEDULER = "scheduler"  # the runner was signalled too; only the scheduler knows why
@@ -21,7 +21,7 @@ class EndedBy(Word):
     PEER = "peer"  # another rank has failed or rescheduled
 
 
-class Excuse(Word):
+class Excuse(TextEnum):
     """Why a limit may have ended an experiment only because of the others in its job."""
 
     STARTED_LATE = "started_late"
@@ -45,7 +45,7 @@ class OutputPart:
 
 
 @dataclass(frozen=True)
-class Failure:
+class RankFailure:
     """The first failure among the ranks of an attempt and the workers that they started."""
 
     state: str
@@ -61,7 +61,7 @@ class Failure:
         return f"{process} on {self.node}" if self.node else process
 
     @classmethod
-    def read(cls, stored: Document) -> "Failure":
+    def read(cls, stored: Document) -> "RankFailure":
         return cls(
             state=stored["state"],
             cause=stored["cause"],
@@ -105,7 +105,7 @@ class ExitRecord:
     output: str = ""  # the end of stdout and stderr
     stack: str = ""  # from faulthandler
     rescheduled: bool = False  # the script asked to continue in a new attempt
-    failure: Failure | None = None
+    failure: RankFailure | None = None
     stacks: tuple[RankStack, ...] = ()  # in a job with several tasks
     after_signal: bool = False  # the script ended after a signal or a warning that it heard, or a rank was cut short
     warned: bool = False  # it was told that its time limit is near
@@ -128,7 +128,7 @@ class ExitRecord:
             output=stored.get("output", ""),
             stack=stored.get("stack", ""),
             rescheduled=stored.get("rescheduled", False),
-            failure=Failure.read(stored["failure"]) if stored.get("failure") else None,
+            failure=RankFailure.read(stored["failure"]) if stored.get("failure") else None,
             stacks=tuple(map(RankStack.read, stored.get("stacks", ()))),
             after_signal=stored.get("after_signal", False),
             warned=stored.get("warned", False),

@@ -13,7 +13,7 @@ ORIGIN_FIELDS = (
 )
 
 
-class Origin(NamedTuple):
+class CodeOrigin(NamedTuple):
     """What made a result, and what casts doubt on it. That of a follower covers its parent's."""
 
     code: str | None
@@ -59,10 +59,10 @@ class CodeHistory(NamedTuple):
         return self.inherited_from(self.attempts[-1].code) if self.attempts else None
 
 
-def origin_of(document: Document) -> Origin:
+def origin_of(document: Document) -> CodeOrigin:
     parent = Parent.read(document.get("parent")) or Parent(0, {}, {})
     code = (document.get("seml") or {}).get("code") or (document.get("git") or {}).get("commit")
-    return Origin(
+    return CodeOrigin(
         code="+".join(filter(None, (code, parent.code))) or None,
         after_signal=(document.get("outcome") or {}).get("after_signal") is True or parent.after_signal,
         resumed_other_code=CodeHistory.read(document).resumed_from is not None or parent.resumed_other_code,

@@ -5,14 +5,14 @@ from __future__ import annotations
 from enum import Enum
 
 
-class Word(str, Enum):
+class TextEnum(str, Enum):
     """An enum that prints and is stored as its plain text on every Python version."""
 
     def __str__(self) -> str:
         return str(self.value)
 
 
-class State(Word):
+class State(TextEnum):
     STAGED = "STAGED"
     PENDING = "PENDING"
     RUNNING = "RUNNING"
@@ -22,7 +22,7 @@ class State(Word):
     INTERRUPTED = "INTERRUPTED"
 
 
-class Cause(Word):
+class Cause(TextEnum):
     ERROR = "error"
     GPU_OUT_OF_MEMORY = "gpu_out_of_memory"
     OUT_OF_MEMORY = "out_of_memory"
@@ -37,7 +37,7 @@ class Cause(Word):
     STOPPED_EARLY = "stopped_early"
 
 
-class Deferral(Word):
+class Deferral(TextEnum):
     """Why a STAGED experiment waits for `watch`."""
 
     QUOTA = "quota"

@@ -11,7 +11,7 @@ from seml_like.store.experiments import server_time
 from seml_like.util.identity import user_name
 
 # Gets what is being done, how much of it is done, and how much there is.
-Progress = Callable[[str, int, int], None]
+ReportProgress = Callable[[str, int, int], None]
 
 
 def no_progress(what: str, done: int, total: int) -> None:
@@ -25,10 +25,10 @@ class Context:
     backends: Backends
     now: Callable[[], float]  # seconds since the epoch
     user: str
-    progress: Progress = no_progress
+    progress: ReportProgress = no_progress
 
     @classmethod
-    def of(cls, collection: MongoCollection, settings: Settings, progress: Progress = no_progress) -> "Context":
+    def of(cls, collection: MongoCollection, settings: Settings, progress: ReportProgress = no_progress) -> "Context":
         """The real schedulers, the database's clock and the user of this process."""
         return cls(collection, settings, Backends(settings), partial(server_time, collection), user_name(), progress)
 

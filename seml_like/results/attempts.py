@@ -13,7 +13,7 @@ from seml_like.model.request import Alternative, read_resources
 from seml_like.model.resources import layer_options, requested_cpus, requested_memory, requested_seconds
 from seml_like.model.selection import Selection
 from seml_like.model.states import State, read_state
-from seml_like.results.shapes import Oddities, well_shaped
+from seml_like.results.shapes import OddRecords, well_shaped
 from seml_like.schedulers.registry import backend
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.reading import read_fields
@@ -72,12 +72,12 @@ class AttemptRow:
 
 def load_attempts(collection: MongoCollection, selection: Selection) -> list[AttemptRow]:
     attempts = []
-    with Oddities() as oddities:
-        for document in well_shaped(read_fields(collection, selection, _FIELDS), oddities):
+    with OddRecords() as odd_records:
+        for document in well_shaped(read_fields(collection, selection, _FIELDS), odd_records):
             try:
                 attempts += attempts_of(document)
             except (SemlLikeError, LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-                oddities.add(document["_id"], f"its attempts are left out: {error!r}")
+                odd_records.add(document["_id"], f"its attempts are left out: {error!r}")
     return attempts
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from seml_like.model.documents import BLOB_KEY, Document
 from seml_like.model.errors import DatabaseError
 from seml_like.model.selection import Selection
-from seml_like.results.shapes import Oddities, well_shaped
+from seml_like.results.shapes import OddRecords, well_shaped
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.reading import BLOB_FIELDS, Projection, document_batches, read_fields, resolve_blob
 from seml_like.values import tags
@@ -29,22 +29,22 @@ def load_documents(
     projection.update({f"{field}.{BLOB_KEY}": 1 for field, paths in inner.items() if paths})
     projection.update({_with_integer_keys(path): wanted for path, wanted in projection.items()})
     documents = []
-    with no_garbage_collection(), Oddities() as oddities:
+    with no_garbage_collection(), OddRecords() as odd_records:
         for batch, has_tags in document_batches(collection, selection, projection, _MARKERS):
             for document in batch if has_tags else ():
                 for field in document.keys() & _VALUE_FIELDS:
                     try:
                         document[field] = _value(collection, document, field, inner.get(field, []), trusted)
                     except (DatabaseError, ValueError, TypeError, RecursionError) as error:
-                        oddities.add(document.get("_id"), f"its {field} stays as it is stored: {error}")
+                        odd_records.add(document.get("_id"), f"its {field} stays as it is stored: {error}")
             documents += batch
     return documents
 
 
 def load_well_shaped(collection: MongoCollection, selection: Selection, fields: Projection) -> list[Document]:
     """As `load_documents`, without whatever in them the analysis cannot work with."""
-    with Oddities() as oddities:
-        return list(well_shaped(load_documents(collection, selection, fields), oddities))
+    with OddRecords() as odd_records:
+        return list(well_shaped(load_documents(collection, selection, fields), odd_records))
 
 
 def fields_to_read(fields: str | Projection) -> Projection:

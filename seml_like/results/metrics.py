@@ -11,7 +11,7 @@ from typing import Any
 from seml_like.legacy.metrics import ATTRIBUTION_FIELDS, is_rising, own_points
 from seml_like.model.documents import Document
 from seml_like.model.selection import Selection
-from seml_like.results.shapes import Oddities, well_shaped
+from seml_like.results.shapes import OddRecords, well_shaped
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.reading import WHOLE, Series, metric_parts, namesakes, read_fields, shared_series
 from seml_like.util.text import experiments
@@ -24,13 +24,13 @@ def read_series(
     collection: MongoCollection, selection: Selection, names: Sequence[str] | None = None, arrays: Document = WHOLE
 ) -> Iterator[Series]:
     """One series at a time, so that a caller that thins them needs little memory."""
-    with Oddities() as oddities:
-        documents = well_shaped(read_fields(collection, selection, ["lineage"]), oddities)
+    with OddRecords() as odd_records:
+        documents = well_shaped(read_fields(collection, selection, ["lineage"]), odd_records)
         lineages = {document["_id"]: document.get("lineage") for document in documents}
         ours = {number: lineage for number, lineage in lineages.items() if lineage is not None}
-        yield from _read_own(collection, ours, names, arrays, oddities)
+        yield from _read_own(collection, ours, names, arrays, odd_records)
         if len(ours) < len(lineages):
-            yield from _read_shared(collection, list(lineages.keys() - ours), names, oddities)
+            yield from _read_shared(collection, list(lineages.keys() - ours), names, odd_records)
 
 
 def _read_own(
@@ -38,11 +38,11 @@ def _read_own(
     lineages: dict[int, Any],
     names: Sequence[str] | None,
     arrays: Document,
-    oddities: Oddities,
+    odd_records: OddRecords,
 ) -> Iterator[Series]:
     parts = metric_parts(collection, list(lineages), names, arrays)
     current = (part for part in parts if part.get("lineage") == lineages[part["run_id"]])
-    for (number, name), group in groupby(_sound(current, arrays, oddities), itemgetter("run_id", "name")):
+    for (number, name), group in groupby(_sound(current, arrays, odd_records), itemgetter("run_id", "name")):
         series = Series(number, name)
         for part in group:
             series.steps += part.get("steps", ())
@@ -52,12 +52,12 @@ def _read_own(
             yield series
 
 
-def _sound(parts: Iterable[Document], arrays: Document, oddities: Oddities) -> Iterator[Document]:
+def _sound(parts: Iterable[Document], arrays: Document, odd_records: OddRecords) -> Iterator[Document]:
     for part in parts:
         if _is_sound(part, arrays):
             yield part
         else:
-            oddities.add(part["run_id"], f"odd points of the metric {part.get('name')!r} are left out")
+            odd_records.add(part["run_id"], f"odd points of the metric {part.get('name')!r} are left out")
 
 
 def _is_sound(part: Document, arrays: Document) -> bool:
@@ -69,19 +69,19 @@ def _is_sound(part: Document, arrays: Document) -> bool:
 
 
 def _read_shared(
-    collection: MongoCollection, ids: list[int], names: Sequence[str] | None, oddities: Oddities
+    collection: MongoCollection, ids: list[int], names: Sequence[str] | None, odd_records: OddRecords
 ) -> Iterator[Series]:
     """The series of experiments that seml ran, with a warning where they may not be theirs alone."""
     launched = read_fields(collection, Selection.of_ids(ids), ATTRIBUTION_FIELDS)
     documents = {
-        document["_id"]: document for document in well_shaped(launched, oddities) if document.get("start_time")
+        document["_id"]: document for document in well_shaped(launched, odd_records) if document.get("start_time")
     }
     rivals = defaultdict(list)
     for rival in namesakes(collection, list(documents), ATTRIBUTION_FIELDS):
         rivals[rival["_id"]].append(rival)
     left_out: set[int] = set()
     repeated: set[int] = set()
-    for stored in _sound(shared_series(collection, list(documents), names), WHOLE, oddities):
+    for stored in _sound(shared_series(collection, list(documents), names), WHOLE, odd_records):
         number = stored["run_id"]
         kept = own_points(stored, documents[number], rivals[number])
         if kept is None:

@@ -24,7 +24,7 @@ _FIELDS: Fields = {
 _MOST_NAMED = 10
 
 
-class Oddities:
+class OddRecords:
     """Collects what is wrong with the documents of one query, for one warning."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Oddities:
     def add(self, experiment_id: Any, problem: str) -> None:
         self._problems.setdefault(f"{experiment_id!r:.40}", f"{problem:.200}")
 
-    def __enter__(self) -> "Oddities":
+    def __enter__(self) -> "OddRecords":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,15 +44,15 @@ class Oddities:
             logging.getLogger(__name__).warning("Some records cannot be read whole (%s).", "; ".join(named))
 
 
-def well_shaped(documents: Iterable[Document], oddities: Oddities) -> Iterator[Document]:
+def well_shaped(documents: Iterable[Document], odd_records: OddRecords) -> Iterator[Document]:
     """The documents without the fields that are of an unexpected kind."""
     for document in map(in_present_form, documents):
         if not isinstance(document["_id"], int):
-            oddities.add(document["_id"], "it is left out, as its id is no integer")
+            odd_records.add(document["_id"], "it is left out, as its id is no integer")
             continue
         kept = conform(without_wrong_types(document), _FIELDS, {})
         if odd := [name for name, value in document.items() if name not in kept or _differs(kept[name], value)]:
-            oddities.add(document["_id"], f"what is odd in {', '.join(odd)} is ignored")
+            odd_records.add(document["_id"], f"what is odd in {', '.join(odd)} is ignored")
         yield kept
 
 

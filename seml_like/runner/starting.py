@@ -12,7 +12,7 @@ from seml_like.journal.folder import (
 from seml_like.journal.order import ORDER_VARIABLE, RUN_MAIN_VARIABLE, ScriptOrder
 from seml_like.journal.stream import StreamWriter
 from seml_like.model.outcome import EndedBy
-from seml_like.model.warning import requested_signal
+from seml_like.model.time_limit import requested_signal
 from seml_like.runner.assignment import Assignment, Host
 from seml_like.runner.child import Child
 from seml_like.runner.claiming import carried_update

@@ -21,7 +21,7 @@ from seml_like.model.launch import Array
 from seml_like.model.outcome import ExitRecord, describe_exit
 from seml_like.model.resources import has_several_tasks, requested_seconds
 from seml_like.model.states import Cause
-from seml_like.model.warning import warning_lead
+from seml_like.model.time_limit import warning_lead
 from seml_like.runner.assignment import Assignment, Host, Place
 from seml_like.runner.attempt import run_attempt
 from seml_like.runner.claiming import claim

@@ -91,8 +91,8 @@ class Uplink:
 
     def _store(self, collection: "MongoCollection") -> None:
         from seml_like.store.connection.outages import is_about_the_record
-        from seml_like.store.ingest.together import store_together
-        from seml_like.store.ingest.transfer import store_journals
+        from seml_like.store.ingest.many_journals import store_together
+        from seml_like.store.ingest.one_journal import store_journals
         from seml_like.store.run_folders import release_folder
 
         self._attempts.update(dict.fromkeys(self._handover.take() if self._handover else (), True))

@@ -14,7 +14,7 @@ from seml_like.schedulers.notices import is_notice
 _DRAIN_SECONDS = 1
 
 
-class Failure(Enum):
+class CommandFailure(Enum):
     NOT_STARTED = auto()
     TIMED_OUT = auto()
 
@@ -25,7 +25,7 @@ class Finished:
     code: int | None = None  # None if there is a `failure`
     stdout: str = ""
     stderr: str = ""
-    failure: Failure | None = None
+    failure: CommandFailure | None = None
     notices: Sequence[str] = ()  # the setting SCHEDULER_NOTICES
 
     def complaints(self) -> list[str]:
@@ -35,7 +35,7 @@ class Finished:
     def problem(self, remark: str = "") -> str:
         """A few lines at most, however long the command and its output are."""
         if self.failure:
-            ending = "timed out" if self.failure is Failure.TIMED_OUT else "could not be run"
+            ending = "timed out" if self.failure is CommandFailure.TIMED_OUT else "could not be run"
         else:
             ending = f"ended with exit code {self.code}"
         words = [os.path.basename(self.argv[0]), *(_shorten(_printable(word), 60) for word in self.argv[1:])]
@@ -62,12 +62,12 @@ def run_command(
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        return Finished(argv, stderr=str(error), failure=Failure.NOT_STARTED)
+        return Finished(argv, stderr=str(error), failure=CommandFailure.NOT_STARTED)
     try:
         stdout, stderr = _wait(process, timeout, overtime)
     except subprocess.TimeoutExpired as expired:
         _abandon(process)
-        return Finished(argv, None, _text(expired.stdout), _text(expired.stderr), Failure.TIMED_OUT)
+        return Finished(argv, None, _text(expired.stdout), _text(expired.stderr), CommandFailure.TIMED_OUT)
     except BaseException:
         _abandon(process)
         raise

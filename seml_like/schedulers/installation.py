@@ -15,7 +15,7 @@ from pathlib import Path
 
 from seml_like.model.errors import SchedulerError
 from seml_like.model.settings import Settings
-from seml_like.schedulers.commands import Failure, Finished, Overtime, run_command
+from seml_like.schedulers.commands import CommandFailure, Finished, Overtime, run_command
 from seml_like.util.files import make_private_folder, write_atomically
 from seml_like.util.identity import this_host
 from seml_like.util.quick import dataclass
@@ -79,7 +79,7 @@ class Installation:
         """Runs one of the commands. `environment` replaces this process's own, less its filters."""
         path = self.find(command)
         if not path:
-            return Finished([command, *arguments], stderr=self._missing(command), failure=Failure.NOT_STARTED)
+            return Finished([command, *arguments], stderr=self._missing(command), failure=CommandFailure.NOT_STARTED)
         base = self._query_environment() if environment is None else environment
         kept = {name: value for name, value in base.items() if name not in self._command_set.locators}
         timeout = self._settings.scheduler_timeout

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from seml_like.model.disk_space import SpaceUsed
 from seml_like.model.documents import NOWHERE, Document
 from seml_like.model.repairs import without_wrong_types
 from seml_like.model.request import Program
 from seml_like.model.selection import Selection
-from seml_like.model.space import Usage
 from seml_like.model.states import State
 from seml_like.store.batches import load_batch
 from seml_like.store.collections import collection_names, metrics_of
@@ -105,23 +105,23 @@ def _texts_of(collection: MongoCollection, name: str, query: Document) -> list[s
     return [value for value in collection.distinct(name, query) if isinstance(value, str)]
 
 
-def document_usage(collection: MongoCollection) -> Usage:
+def document_usage(collection: MongoCollection) -> SpaceUsed:
     total = {"$group": {"_id": None, "count": {"$sum": 1}, "bytes": {"$sum": {"$bsonSize": "$$ROOT"}}}}
-    return sum((Usage(row["count"], row["bytes"]) for row in collection.aggregate([total])), Usage())
+    return sum((SpaceUsed(row["count"], row["bytes"]) for row in collection.aggregate([total])), SpaceUsed())
 
 
-def metrics_usage(collection: MongoCollection) -> Usage:
+def metrics_usage(collection: MongoCollection) -> SpaceUsed:
     return document_usage(metrics_of(collection))
 
 
-def file_usage(collection: MongoCollection) -> tuple[Usage, Usage]:
+def file_usage(collection: MongoCollection) -> tuple[SpaceUsed, SpaceUsed]:
     """Its artifacts and large values, and its sources, which other collections may share."""
-    files, owned, shared = collection.database["fs.files"], Usage(), Usage()
+    files, owned, shared = collection.database["fs.files"], SpaceUsed(), SpaceUsed()
     tagged = {entry["_id"] for entry in files.find({"seml_like.collection": collection.name}, ["_id"])}
     for ids in chunks(tagged | files_used_by(collection), 10_000):
         for entry in files.find({"_id": {"$in": ids}}, ["length", "filename"]):
             if str(entry.get("filename")).startswith(("artifact://", "value://")):
-                owned += Usage(1, entry["length"])
+                owned += SpaceUsed(1, entry["length"])
             else:
-                shared += Usage(1, entry["length"])
+                shared += SpaceUsed(1, entry["length"])
     return owned, shared

@@ -15,7 +15,7 @@ from seml_like.store.experiments import find_by_ids
 ParentName = tuple[str | None, int]
 
 
-class Standing(NamedTuple):
+class ParentStatus(NamedTuple):
     """As much of a parent's state as its followers wait on."""
 
     batch_id: int
@@ -24,7 +24,7 @@ class Standing(NamedTuple):
     was_stopped_early: bool
 
 
-class Handover(NamedTuple):
+class ParentResult(NamedTuple):
     """What a COMPLETED parent hands on."""
 
     parent: Parent
@@ -79,9 +79,9 @@ def parent_ids(collection: MongoCollection, ids: Iterable[int]) -> dict[int, int
     }
 
 
-def load_standings(collection: MongoCollection, ids: Iterable[int]) -> dict[int, Standing]:
+def load_parent_statuses(collection: MongoCollection, ids: Iterable[int]) -> dict[int, ParentStatus]:
     return {
-        stored["_id"]: Standing(
+        stored["_id"]: ParentStatus(
             stored.get("batch_id", 0),
             read_state(stored.get("status")),
             "deferred" in stored,
@@ -91,13 +91,13 @@ def load_standings(collection: MongoCollection, ids: Iterable[int]) -> dict[int,
     }
 
 
-def load_handovers(collection: MongoCollection, ids: Iterable[int], with_results: bool) -> dict[int, Handover]:
+def load_parent_results(collection: MongoCollection, ids: Iterable[int], with_results: bool) -> dict[int, ParentResult]:
     """Of those that are COMPLETED."""
     fields = ["config", "config_unresolved", "batch_id", "seml.output_dir", *ORIGIN_FIELDS]
     if with_results:
         fields.append("result")
     return {
-        stored["_id"]: Handover(
+        stored["_id"]: ParentResult(
             _as_parent(stored),
             stored.get("result"),
             stored.get("seml", {}).get("output_dir"),

@@ -32,7 +32,7 @@ _STAGED: Document = {"status": {"$in": stored_names(State.STAGED)}}
 _OVER_QUOTA: Document = {"status": State.STAGED.value, "deferred": Deferral.QUOTA.value}
 
 
-class Group(NamedTuple):
+class StagedGroup(NamedTuple):
     """STAGED experiments of one batch with the same code, interpreter and resources. They can share an array."""
 
     ids: list[int]
@@ -66,7 +66,7 @@ def damaged_ids(collection: MongoCollection, selection: Selection, *conditions: 
 
 def load_staged_groups(
     collection: MongoCollection, selection: Selection, limit: int, only_deferred: bool
-) -> tuple[list[Group], list[int]]:
+) -> tuple[list[StagedGroup], list[int]]:
     """The first `limit` STAGED experiments in groups, and the ids of the damaged ones. Upgrades seml's documents."""
     staged = DEFERRED if only_deferred else _STAGED
     damaged, runnable = damaged_ids(collection, selection, staged), as_query(selection, staged, _LAUNCHABLE)
@@ -80,7 +80,9 @@ def load_staged_groups(
     for row in rows:
         if program := read_program(row["seml"]):
             commit = (row.get("git") or {}).get("commit")
-            groups.append(Group(row["ids"], row.get("batch_id", 0), program, read_resources(row["slurm"]), commit))
+            groups.append(
+                StagedGroup(row["ids"], row.get("batch_id", 0), program, read_resources(row["slurm"]), commit)
+            )
         else:
             damaged += row["ids"]
     return groups, damaged
@@ -102,7 +104,7 @@ def _group_rows(collection: MongoCollection, query: Document, limit: int) -> lis
     return sorted(rows, key=lambda row: row["ids"][0])
 
 
-def load_members(collection: MongoCollection, group: Group, ids: Iterable[int]) -> list[Definition]:
+def load_members(collection: MongoCollection, group: StagedGroup, ids: Iterable[int]) -> list[Definition]:
     """The definitions of these members of the group. What they share is not read again."""
     documents = read_repaired(collection, ids, *OWN_FIELDS)
     return [Definition.read_own(stored, group.program, group.resources, group.commit) for stored in documents]

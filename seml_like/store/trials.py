@@ -10,7 +10,7 @@ from seml_like.model.outcome import Outcome
 from seml_like.model.repairs import EXIT_FIELDS
 from seml_like.model.request import Program, Resources, read_resources
 from seml_like.model.states import State, read_state, stored_names
-from seml_like.model.trials import Run
+from seml_like.model.trials import TrialRun
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.util.chunks import chunks
 from seml_like.util.shapes import conform, is_date
@@ -23,7 +23,7 @@ _RUN_PROJECTION: Document = {
 _NEWEST_FIRST = [("_id", -1)]
 
 
-def load_trial_runs(collection: MongoCollection, ids: Iterable[int], now: datetime) -> dict[int, Run]:
+def load_trial_runs(collection: MongoCollection, ids: Iterable[int], now: datetime) -> dict[int, TrialRun]:
     """Those of the experiments that exist, as yet without their values."""
     return {
         stored["_id"]: _read_run(stored, now)
@@ -32,19 +32,21 @@ def load_trial_runs(collection: MongoCollection, ids: Iterable[int], now: dateti
     }
 
 
-def _read_run(stored: Document, now: datetime) -> Run:
+def _read_run(stored: Document, now: datetime) -> TrialRun:
     if is_date(stored.get("rerun_until")) and stored["rerun_until"] > now:
-        return Run(State.STAGED)
+        return TrialRun(State.STAGED)
     state = read_state(stored.get("status"))
     stop_time = stored.get("stop_time") if is_date(stored.get("stop_time")) else None
     if state in (None, State.COMPLETED) or not isinstance(stored.get("outcome"), dict):
-        return Run(state, stop_time=stop_time)
+        return TrialRun(state, stop_time=stop_time)
     assert state is not None
     outcome = Outcome.read(stored["outcome"], state)
     stops = stored.get("early_stops")
     last = conform({"early_stop": stops[-1]}, EXIT_FIELDS, {}) if isinstance(stops, list) and stops else {}
     early_stop = EarlyStop.read(last["early_stop"]) if last else None
-    return Run(state, outcome.cause, str(outcome.detail), stop_time, early_stop, stored.get("minimize") is not False)
+    return TrialRun(
+        state, outcome.cause, str(outcome.detail), stop_time, early_stop, stored.get("minimize") is not False
+    )
 
 
 def started_configs(collection: MongoCollection, program: Program) -> Iterator[tuple[int, Document]]:

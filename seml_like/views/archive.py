@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seml_like.model.space import IN_DATABASE, Kind, Usage
+from seml_like.model.disk_space import IN_DATABASE, SpaceKind, SpaceUsed
 from seml_like.util.text import counted, experiments, human_bytes, id_ranges
 from seml_like.views.blocks import Block, Line, Table, error, message, warning
 
@@ -47,33 +47,33 @@ def import_lines(imported: "Imported", name: str) -> Iterator[Line]:
         )
 
 
-def usage_table(usage: Mapping[Kind, Usage]) -> Table:
+def usage_table(usage: Mapping[SpaceKind, SpaceUsed]) -> Table:
     rows: list[list[object]] = [
         [kind.value, "database" if kind in IN_DATABASE else "disk", f"{used.files:,}", human_bytes(used.bytes)]
         for kind, used in usage.items()
     ]
-    total = sum(usage.values(), Usage())
+    total = sum(usage.values(), SpaceUsed())
     rows.append(["total", None, f"{total.files:,}", human_bytes(total.bytes)])
     return Table(["Kind", "Where", "Files", "Size"], rows, right=["Files", "Size"])
 
 
-def usage_json(usage: Mapping[Kind, Usage]) -> dict[str, dict[str, int]]:
+def usage_json(usage: Mapping[SpaceKind, SpaceUsed]) -> dict[str, dict[str, int]]:
     return {kind.value: {"files": used.files, "bytes": used.bytes} for kind, used in usage.items()}
 
 
-def by_kind(waste: Iterable["Waste"]) -> dict[Kind, Usage]:
-    usage: dict[Kind, Usage] = {}
+def by_kind(waste: Iterable["Waste"]) -> dict[SpaceKind, SpaceUsed]:
+    usage: dict[SpaceKind, SpaceUsed] = {}
     for each in waste:
-        usage[each.place.kind] = usage.get(each.place.kind, Usage()) + each.usage
-    return {kind: usage[kind] for kind in Kind if kind in usage}
+        usage[each.place.kind] = usage.get(each.place.kind, SpaceUsed()) + each.usage
+    return {kind: usage[kind] for kind in SpaceKind if kind in usage}
 
 
-def clean_question(usage: Mapping[Kind, Usage]) -> str:
+def clean_question(usage: Mapping[SpaceKind, SpaceUsed]) -> str:
     return f"Remove {_amount(usage)}?"
 
 
 def clean_blocks(
-    usage: Mapping[Kind, Usage], spared: list[int], problems: list[OSError], dry_run: bool
+    usage: Mapping[SpaceKind, SpaceUsed], spared: list[int], problems: list[OSError], dry_run: bool
 ) -> Iterator[Block]:
     if usage and dry_run:
         yield usage_table(usage)
@@ -89,6 +89,6 @@ def clean_blocks(
         yield error(f"Nor could {len(problems) - _MOST_PROBLEMS_SHOWN:,} more be removed.")
 
 
-def _amount(usage: Mapping[Kind, Usage]) -> str:
-    total = sum(usage.values(), Usage())
+def _amount(usage: Mapping[SpaceKind, SpaceUsed]) -> str:
+    total = sum(usage.values(), SpaceUsed())
     return f"{counted(total.files, 'file')} ({human_bytes(total.bytes)}) of {', '.join(usage)}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from seml_like.model.documents import MOST_ATTEMPTS, Json
 from seml_like.model.states import Deferral, State
-from seml_like.operations.launch.dependencies import Blocker, Obstacle
+from seml_like.operations.launch.dependencies import Blocker, BlockReason
 from seml_like.util.text import about, agreeing, counted, experiments, listed
 from seml_like.views.blocks import Block, error, message, warning
 from seml_like.views.changed_code import changed_code_text, inheriting_text
@@ -23,17 +23,17 @@ NOT_RUNNABLE = (
 )
 _MOST_JOBS_NAMED = 8
 _OBSTACLES = {
-    Obstacle.UNFINISHED: " to complete",
-    Obstacle.CYCLE: ", which waits for itself",
-    Obstacle.MISSING: ", which does not exist. Delete these, and add them with another `after`",
-    Obstacle.NEVER_STARTED: ", which has experiments that were never started",
-    Obstacle.LOCAL_SEARCH: ", whose search was started locally. Only `start --local` carries it on",
+    BlockReason.UNFINISHED: " to complete",
+    BlockReason.CYCLE: ", which waits for itself",
+    BlockReason.MISSING: ", which does not exist. Delete these, and add them with another `after`",
+    BlockReason.NEVER_STARTED: ", which has experiments that were never started",
+    BlockReason.LOCAL_SEARCH: ", whose search was started locally. Only `start --local` carries it on",
 }
 _OBSTACLES_OF_A_PARENT = {
-    Obstacle.MISSING: ", which has been deleted. Delete its followers too",
-    Obstacle.NEVER_STARTED: ", which was never started",
-    Obstacle.STOPPED_EARLY: ", which was stopped early, so `start` or `watch` skips its followers",
-    Obstacle.RETRY_OVERDUE: ", whose retry is overdue. Run a `watch` that covers the parent, or `retry` it",
+    BlockReason.MISSING: ", which has been deleted. Delete its followers too",
+    BlockReason.NEVER_STARTED: ", which was never started",
+    BlockReason.STOPPED_EARLY: ", which was stopped early, so `start` or `watch` skips its followers",
+    BlockReason.RETRY_OVERDUE: ", whose retry is overdue. Run a `watch` that covers the parent, or `retry` it",
 }
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import yaml
 
 from seml_like.model.documents import Json
-from seml_like.store.details import FailTrace
+from seml_like.store.inspection import FailTrace
 from seml_like.views.blocks import Line, warning
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from seml_like.operations.context import Progress
+    from seml_like.operations.context import ReportProgress
 
 # With fewer steps than this, a log needs no word of the progress.
 _LEAST_LOGGED_TOTAL = 20_000
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress"]:
+def progress_bar() -> Iterator["ReportProgress"]:
     """Yields the function that moves the bar. In a log, a long operation prints a line for each tenth."""
     if not sys.stderr.isatty() and "ipykernel" not in sys.modules:
         yield _progress_lines()
@@ -32,7 +32,7 @@ def progress_bar() -> Iterator["Progress"]:
         yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total, visible=True)
 
 
-def _progress_lines() -> "Progress":
+def _progress_lines() -> "ReportProgress":
     shown: set[tuple[str, int]] = set()
 
     def report(what: str, done: int, total: int) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from seml_like.operations.stage.add import AddedSweep
     from seml_like.operations.stage.duplicates import OtherResources
     from seml_like.operations.stage.new_defaults import Gap
-    from seml_like.operations.stage.reload_sources import Reload, Update
+    from seml_like.operations.stage.reload_sources import Reload, ReloadedExperiment
 
 _MOST_CONFIGS = 20
 _MOST_DIFFERENCES = 5
@@ -109,7 +109,7 @@ def _summary(added: "AddedSweep", collection: str, dry_run: bool) -> list[Block]
     return [message(f"Added {count} to {collection} as batch {added.batch_id} ({ids}).{skipped}")]
 
 
-def reload_question(changed: Sequence["Update"]) -> str:
+def reload_question(changed: Sequence["ReloadedExperiment"]) -> str:
     return f"{config_example(changed[0])} Change the config of {experiments(update.old.id for update in changed)}?"
 
 
@@ -141,7 +141,7 @@ def reload_notes(reload: "Reload", reloaded: Sequence[int]) -> Iterator[Block]:
         yield message(f"The config of {ids} has changed. {config_example(changed[0])}")
 
 
-def config_example(update: "Update") -> str:
+def config_example(update: "ReloadedExperiment") -> str:
     before = {name: repr(value) for name, value in flatten(update.old.config).items()}
     after = {name: repr(value) for name, value in flatten(update.config).items()}
     names = [name for name in before | after if before.get(name) != after.get(name)]

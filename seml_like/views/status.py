@@ -55,9 +55,9 @@ def _searches_json(overview: Overview) -> dict[str, Any]:
 def search_lines(overview: Overview) -> list[str]:
     if not overview.searches:
         return []
-    from seml_like.views.search import standing_lines
+    from seml_like.views.search import status_lines
 
-    return standing_lines(overview.searches)
+    return status_lines(overview.searches)
 
 
 def overview_blocks(overview: Overview, columns: Columns) -> Iterator[Block]:

@@ -177,7 +177,7 @@ def _incomplete(last: Round) -> list[dict[str, Any]]:
         reasons |= dict.fromkeys(waiting.ids, plain_reason(waiting))
     reasons |= notes(last)
     excused = {number for number, cause in causes.items() if cause == Cause.STOPPED_EARLY}
-    excused.update(*(standing.ids for standing in overview.searches if standing.is_done))
+    excused.update(*(status.ids for status in overview.searches if status.is_done))
     rows = [
         {"id": number, "state": state, "cause": causes.get(number), "note": reasons.get(number)}
         for state, group in overview.states.items()

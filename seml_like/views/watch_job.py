@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from seml_like.model.replies import Phase
-from seml_like.operations.watch.job.standing import WatchJob
+from seml_like.operations.watch.job.status import WatchJob
 from seml_like.views.blocks import Line, message, warning
 from seml_like.views.queue_reasons import in_plain_words
 

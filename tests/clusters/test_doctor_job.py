@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from seml_like.operations.tools.doctor.probe_job import try_a_node
 from seml_like.operations.tools.doctor.survey import survey
-from seml_like.operations.tools.doctor.trial import try_a_node
 from seml_like.views.doctor.node import node_checks
 from tests.clusters.doctoring import Report, make_python
 from tests.support import REPOSITORY

@@ -10,7 +10,7 @@ from seml_like.api.answers import IncompleteError
 from seml_like.api.collection import Collection
 from seml_like.model.selection import EVERYTHING
 from seml_like.operations.context import Context
-from seml_like.operations.mirror.copying import Copied, Request, copy_news
+from seml_like.operations.mirror.copying import Copied, MirrorRequest, copy_news
 from seml_like.operations.mirror.destination import choose_mirror
 from seml_like.settings.load import load_settings
 from seml_like.store.connection.connect import disconnect
@@ -104,7 +104,7 @@ class Sweep:
         """Makes a pass in this process, which saves loading the tool's library each time."""
         settings, copied = load_settings(), Copied()
         mirror = choose_mirror(settings, tool, output and str(output))
-        copy_news(Context.of(self.documents, settings), Request(mirror, EVERYTHING, **request), copied)
+        copy_news(Context.of(self.documents, settings), MirrorRequest(mirror, EVERYTHING, **request), copied)
         return copied
 
     def _go_to(self, moment):

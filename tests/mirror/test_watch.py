@@ -8,7 +8,7 @@ from seml_like.model.errors import SemlLikeError, UsageError
 from seml_like.model.selection import EVERYTHING
 from seml_like.operations.mirror import following
 from seml_like.operations.mirror.copying import Copied, describe
-from seml_like.operations.mirror.worker import Worker
+from seml_like.operations.mirror.worker import MirrorProcess
 from seml_like.settings.load import load_settings
 from tests.mirror.conftest import FIRST_LOSS
 from tests.mirror.test_tensorboard import curve, folder_of
@@ -27,7 +27,7 @@ def test_a_server_that_hangs_holds_up_no_round(sweep, write_settings, monkeypatc
     monkeypatch.setattr(following, "_LAST_WAIT_SECONDS", 0)
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "600")
     started = []
-    monkeypatch.setattr(following, "Worker", lambda *order: started.append(Worker(*order)) or started[-1])
+    monkeypatch.setattr(following, "Worker", lambda *order: started.append(MirrorProcess(*order)) or started[-1])
     with socket.create_server(("127.0.0.1", 0)) as silent:
         write_settings({"MIRRORS": {"mlflow": {"URI": f"http://127.0.0.1:{silent.getsockname()[1]}"}}})
         try:

@@ -12,10 +12,10 @@ from seml_like.model.attempt import LastWord as StoredLastWord
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.outcome import EndedBy, ExitRecord
 from seml_like.model.ranks import ProcessWord, RankEnd
+from seml_like.model.time_limit import RequestedSignal, lead_problem, requested_signal
 from seml_like.model.verdict.from_exit import outcome_of_exit
 from seml_like.model.verdict.from_ranks import failure_of_worker, join_ranks
 from seml_like.model.verdict.symptoms import cause_of_error
-from seml_like.model.warning import RequestedSignal, lead_problem, requested_signal
 from seml_like.views.problems import problem_text
 from tests.model.made_up import attempt
 

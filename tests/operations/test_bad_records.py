@@ -21,7 +21,7 @@ from seml_like.operations.reconcile.look import look
 from seml_like.runner.uplink import Uplink
 from seml_like.store.ingest.history import trim_history
 from seml_like.store.ingest.journals import ingest_journals
-from seml_like.store.ingest.transfer import store_journals
+from seml_like.store.ingest.one_journal import store_journals
 from seml_like.store.run_folders import release_folder
 from tests.operations.staging import context_of, stage, start_all
 
@@ -297,7 +297,7 @@ def test_a_runner_delivers_the_result_of_a_purged_folder(collection, world, fold
 
 
 def test_a_folder_that_no_document_names_goes_once_its_journals_have_aged(collection, world, folder, monkeypatch):
-    monkeypatch.setattr("seml_like.store.ingest.transfer.KEEP_SECONDS", float("inf"))
+    monkeypatch.setattr("seml_like.store.ingest.one_journal.KEEP_SECONDS", float("inf"))
     for one in (1, 2):
         folder.claims(one).revoke()
     collection.delete_many({})
@@ -305,7 +305,7 @@ def test_a_folder_that_no_document_names_goes_once_its_journals_have_aged(collec
     ingest_journals(collection)
     assert folder.path.exists()
 
-    monkeypatch.setattr("seml_like.store.ingest.transfer.KEEP_SECONDS", float("-inf"))
+    monkeypatch.setattr("seml_like.store.ingest.one_journal.KEEP_SECONDS", float("-inf"))
     ingest_journals(collection)
 
     assert not folder.path.exists()

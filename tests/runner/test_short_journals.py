@@ -8,7 +8,7 @@ from seml_like.operations.launch import workers
 from seml_like.runner import handover
 from seml_like.runner.handover import Handover
 from seml_like.runner.uplink import Uplink
-from seml_like.store.ingest import together
+from seml_like.store.ingest import many_journals
 from tests.programs.conftest import place  # noqa: F401
 from tests.support.waiting import wait_for
 
@@ -16,9 +16,9 @@ from tests.support.waiting import wait_for
 @pytest.fixture
 def stored_together(place, monkeypatch):  # noqa: F811
     """Runs six commands, of which the first fails. Returns the ids whose journals went in one go."""
-    removed, store = set(), together.store_together
+    removed, store = set(), many_journals.store_together
     monkeypatch.setattr(workers, "Uplink", lambda _, interval: Uplink(lambda: None, interval))
-    monkeypatch.setattr(together, "store_together", lambda *given: removed.update(store(*given)) or removed)
+    monkeypatch.setattr(many_journals, "store_together", lambda *given: removed.update(store(*given)) or removed)
 
     def run():
         command = ["sh", "-c", "echo loss=${config.x}; test ${config.x} != 0"]
@@ -39,14 +39,14 @@ def test_each_journal_keeps_its_own_outcome(place, stored_together):  # noqa: F8
 
 
 def test_a_delete_between_the_read_and_the_write_wins(place, stored_together, monkeypatch):  # noqa: F811
-    write = together.apply_all
+    write = many_journals.apply_all
 
     def delete_first(collection, changes):
-        monkeypatch.setattr(together, "apply_all", write)
+        monkeypatch.setattr(many_journals, "apply_all", write)
         collection.delete_one({"_id": 3})
         return write(collection, changes)
 
-    monkeypatch.setattr(together, "apply_all", delete_first)
+    monkeypatch.setattr(many_journals, "apply_all", delete_first)
     assert stored_together() == {1, 2, 4, 5, 6}
     assert sorted(place.database["runs.metrics"].distinct("run_id")) == [1, 2, 4, 5, 6]
 
@@ -95,7 +95,9 @@ def test_nothing_is_left_to_a_silent_job_or_on_a_large_heap(folder, monkeypatch)
 
 def test_a_young_attempt_is_stored_only_in_a_round_in_which_none_has_ended(folder, monkeypatch):
     stored = []
-    monkeypatch.setattr("seml_like.store.ingest.transfer.store_journals", lambda _, home, one, run: stored.append(one))
+    monkeypatch.setattr(
+        "seml_like.store.ingest.one_journal.store_journals", lambda _, home, one, run: stored.append(one)
+    )
     monkeypatch.setattr("seml_like.store.run_folders.release_folder", lambda *_: None)
     monkeypatch.setattr("seml_like.runner.uplink._YOUNG_SECONDS", 3600)
     uplink = Uplink(object, 3600)

@@ -8,7 +8,7 @@ import pytest
 
 from seml_like.model.errors import UsageError
 from seml_like.model.settings import Settings
-from seml_like.schedulers.commands import Failure, run_command
+from seml_like.schedulers.commands import CommandFailure, run_command
 from seml_like.schedulers.registry import SLURM, cluster_name, get_scheduler
 from seml_like.util.xdg import data_dir
 from tests.schedulers.test_slurm_replies import CONFIG_17_11
@@ -29,7 +29,7 @@ def test_a_time_out_ends_the_commands_children_and_keeps_its_output(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
     finished = run_command(["/bin/sh", "-c", "exec 3>$0; sleep 600 & echo slow >&2; wait", tmp_path / "pipe"], {}, 1)
-    assert (finished.failure, finished.stderr) == (Failure.TIMED_OUT, "slow\n")
+    assert (finished.failure, finished.stderr) == (CommandFailure.TIMED_OUT, "slow\n")
     os.set_blocking(reader, True)
     assert os.read(reader, 1) == b""  # no process holds the other end
     os.close(reader)
@@ -38,7 +38,7 @@ def test_a_time_out_ends_the_commands_children_and_keeps_its_output(tmp_path):
 def test_a_command_has_no_input_and_may_print_any_bytes():
     finished = run_command(["/bin/sh", "-c", r"cat; printf 'a\377\033[2Jb' >&2; exit 4"], {"PATH": os.defpath}, 60)
     assert finished.problem().endswith("ended with exit code 4: a [2Jb")
-    assert run_command(["/bin/sh", "\0"], {}, 60).failure is Failure.NOT_STARTED
+    assert run_command(["/bin/sh", "\0"], {}, 60).failure is CommandFailure.NOT_STARTED
 
 
 def test_the_setting_comes_first_then_path_then_memory(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from seml_like.model.replies import Job, Phase, Silence
 from seml_like.model.settings import Settings
 from seml_like.model.states import Cause
 from seml_like.schedulers.base import Accepted, Refused, Unsure
-from seml_like.schedulers.commands import Failure, Finished
+from seml_like.schedulers.commands import CommandFailure, Finished
 from seml_like.schedulers.registry import get_scheduler
 from seml_like.schedulers.slurm import config, sbatch
 from seml_like.schedulers.slurm.log import read_log
@@ -293,4 +293,4 @@ def test_sbatchs_replies(code, stdout, stderr, expected):
 
 def test_an_sbatch_that_is_ended_while_it_retries_may_have_submitted():
     stderr = "sbatch: error: Slurm job queue full, sleeping and retrying\n"
-    assert isinstance(sbatch.read_reply(Finished(["sbatch"], stderr=stderr, failure=Failure.TIMED_OUT)), Unsure)
+    assert isinstance(sbatch.read_reply(Finished(["sbatch"], stderr=stderr, failure=CommandFailure.TIMED_OUT)), Unsure)

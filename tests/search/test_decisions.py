@@ -13,18 +13,18 @@ from seml_like.model.early_stopping import EarlyStop, EarlyStopping, judge
 from seml_like.model.search import Goal, Search, SearchProblem, SearchRequest, Trial
 from seml_like.model.search_space import Dimension
 from seml_like.model.states import Cause, State
-from seml_like.model.trials import Fate, Phase, Run, Standing, find
+from seml_like.model.trials import Fate, SearchPhase, SearchStatus, TrialRun, result_of
 from seml_like.operations.search.sampling import _ask_tpe, distribution_of, quiet_optuna, suggest
 from seml_like.operations.search.study import report_search
 from seml_like.operations.search.warm_start import warm_trials
 
 RULE = EarlyStopping("loss", minimize=True, first_step=1, factor=3, group="g")
 X = Dimension("x", "uniform", 0.0, 1.0)
-OUT_OF_MEMORY = Run(State.KILLED, Cause.OUT_OF_MEMORY)
+OUT_OF_MEMORY = TrialRun(State.KILLED, Cause.OUT_OF_MEMORY)
 
 
 def completed(value):
-    return Run(State.COMPLETED, value=value)
+    return TrialRun(State.COMPLETED, value=value)
 
 
 def search_of(space, points=(), budget=100, parallel=4, sampler="tpe", seed=1, variants=({},)):
@@ -39,7 +39,7 @@ def play(space, outcome, **options):
     """Runs a search to its end, and returns its points and its last standing."""
     points = []
     while True:
-        standing = Standing.of(search_of(space, points, **options), dict(enumerate(map(outcome, points))))
+        standing = SearchStatus.of(search_of(space, points, **options), dict(enumerate(map(outcome, points))))
         if not standing.free_slots:
             return points, standing
         points += suggest(standing, standing.free_slots)
@@ -70,30 +70,30 @@ def test_maximizing_mirrors_minimizing(value, others):
 @pytest.mark.parametrize(
     ("runs", "fate"),
     [
-        ([Run(State.PENDING)], Fate.RUNNING),
-        ([Run(State.KILLED, Cause.PREEMPTED, awaits_retry=True)], Fate.RUNNING),
-        ([Run(State.KILLED, Cause.PREEMPTED)], Fate.SILENT),
+        ([TrialRun(State.PENDING)], Fate.RUNNING),
+        ([TrialRun(State.KILLED, Cause.PREEMPTED, awaits_retry=True)], Fate.RUNNING),
+        ([TrialRun(State.KILLED, Cause.PREEMPTED)], Fate.SILENT),
         ([OUT_OF_MEMORY._replace(awaits_retry=True)], Fate.RUNNING),
         ([OUT_OF_MEMORY], Fate.BAD),
-        ([Run(State.KILLED, Cause.TIME_LIMIT)], Fate.BAD),
+        ([TrialRun(State.KILLED, Cause.TIME_LIMIT)], Fate.BAD),
         ([completed(math.nan)], Fate.BAD),
-        ([Run(State.INTERRUPTED, Cause.CANCELLED)], Fate.SILENT),
-        ([Run(State.INTERRUPTED, Cause.STOPPED_EARLY, early_stop=EarlyStop("loss", 1, 2, 1))], Fate.STOPPED),
-        ([Run(State.INTERRUPTED, Cause.STOPPED_EARLY, early_stop=EarlyStop("loss", 1, None, 1))], Fate.BAD),
-        ([OUT_OF_MEMORY, Run(State.RUNNING)], Fate.RUNNING),
+        ([TrialRun(State.INTERRUPTED, Cause.CANCELLED)], Fate.SILENT),
+        ([TrialRun(State.INTERRUPTED, Cause.STOPPED_EARLY, early_stop=EarlyStop("loss", 1, 2, 1))], Fate.STOPPED),
+        ([TrialRun(State.INTERRUPTED, Cause.STOPPED_EARLY, early_stop=EarlyStop("loss", 1, None, 1))], Fate.BAD),
+        ([OUT_OF_MEMORY, TrialRun(State.RUNNING)], Fate.RUNNING),
         ([completed(1), OUT_OF_MEMORY], Fate.BAD),
-        ([completed(1), Run(State.INTERRUPTED, Cause.CANCELLED)], Fate.SILENT),
+        ([completed(1), TrialRun(State.INTERRUPTED, Cause.CANCELLED)], Fate.SILENT),
     ],
 )
 def test_what_a_trial_tells_its_search(runs, fate):
-    assert find(Trial((), range(len(runs))), dict(enumerate(runs)), minimize=True).fate is fate
+    assert result_of(Trial((), range(len(runs))), dict(enumerate(runs)), minimize=True).fate is fate
 
 
 def test_a_common_error_stops_a_search_and_running_out_of_memory_does_not():
-    points, standing = play([X], lambda point: Run(State.FAILED, Cause.ERROR, f"KeyError: {point}"), budget=20)
-    assert (len(points), standing.phase) == (8, Phase.BROKEN)
+    points, standing = play([X], lambda point: TrialRun(State.FAILED, Cause.ERROR, f"KeyError: {point}"), budget=20)
+    assert (len(points), standing.phase) == (8, SearchPhase.BROKEN)
     points, standing = play([X], lambda point: OUT_OF_MEMORY, budget=20)
-    assert (len(points), standing.phase) == (20, Phase.SPENT)
+    assert (len(points), standing.phase) == (20, SearchPhase.SPENT)
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random"])
@@ -108,7 +108,7 @@ def test_a_common_error_stops_a_search_and_running_out_of_memory_does_not():
 )
 def test_a_finite_space_is_used_up_with_no_repeat(space, size, sampler):
     points, standing = play(space, lambda point: completed(sum(point)), sampler=sampler)
-    assert (len(points), len(set(points)), standing.phase) == (size, size, Phase.EXHAUSTED)
+    assert (len(points), len(set(points)), standing.phase) == (size, size, SearchPhase.EXHAUSTED)
     if space and space[0].is_unique:
         assert sorted(point[0] for point in points) == list(range(size))
 
@@ -118,13 +118,13 @@ def test_a_search_keeps_out_of_a_region_that_ran_out_of_memory():
         points, _ = play([X], lambda point: told if point[0] > 0.5 else completed(-point[0]), budget=40, seed=seed)
         return sum(x > 0.5 for (x,) in points[12:])
 
-    silent = Run(State.INTERRUPTED, Cause.CANCELLED)
+    silent = TrialRun(State.INTERRUPTED, Cause.CANCELLED)
     assert median(deaths(OUT_OF_MEMORY, seed) for seed in range(3)) < median(deaths(silent, seed) for seed in range(3))
 
 
 def test_the_report_finds_the_parameter_that_matters_among_mostly_stopped_trials():
     def outcome(point):
-        stopped = Run(State.INTERRUPTED, Cause.STOPPED_EARLY, early_stop=EarlyStop("loss", 1, point[1], 0.1))
+        stopped = TrialRun(State.INTERRUPTED, Cause.STOPPED_EARLY, early_stop=EarlyStop("loss", 1, point[1], 0.1))
         return completed(point[1]) if point[1] < 0.1 else stopped
 
     space = [Dimension("idle", "choice", 0, 1, [[1], True]), X]
@@ -142,11 +142,11 @@ def test_a_rebuilt_study_gives_the_points_that_a_long_lived_one_would():
         for number in range(40):
             trial = study.ask(distributions)
             points.append((trial.params["x"], trial.params["y"]))
-            runs[number] = completed(sum(points[-1])) if number % 5 else Run(State.RUNNING)
+            runs[number] = completed(sum(points[-1])) if number % 5 else TrialRun(State.RUNNING)
             if number % 5:
                 study.tell(trial, runs[number].value)
         study.sampler = optuna.samplers.TPESampler(seed=7, multivariate=True, constant_liar=True)
-        ours = _ask_tpe(Standing.of(search_of(space, points), runs), seed=7)
+        ours = _ask_tpe(SearchStatus.of(search_of(space, points), runs), seed=7)
         for _ in range(3):
             assert dict(zip("xy", next(ours), strict=True)) == study.ask(distributions).params
 

@@ -27,8 +27,8 @@ from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
 from seml_like.model.errors import UsageError
 from seml_like.operations.tools.doctor.cron import survey_from_cron
+from seml_like.operations.tools.doctor.probe_job import JobEvent, try_a_node
 from seml_like.operations.tools.doctor.survey import survey
-from seml_like.operations.tools.doctor.trial import JobEvent, try_a_node
 from seml_like.views.doctor.checks import is_well
 from seml_like.views.doctor.node import node_checks
 from seml_like.views.doctor.report import check_lines, doctor_json, job_event_line, setting_lines

@@ -21,7 +21,7 @@ from urllib.parse import urlsplit
 from seml_like.cli.output import print_json, say, show
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
-from seml_like.operations.tools.jupyter import Waiting, submit_server, wait_for_address
+from seml_like.operations.tools.jupyter import JobState, submit_server, wait_for_address
 from seml_like.schedulers.registry import backend
 
 
@@ -40,6 +40,6 @@ def run(args: Arguments, session: Session) -> None:
         say(f"From outside the cluster, first run: ssh -N -L {place.port}:{place.hostname}:{place.port} <login node>")
 
 
-def _tell(waiting: Waiting) -> None:
+def _tell(waiting: JobState) -> None:
     if words := " ".join(filter(None, (waiting.state, waiting.reason, *waiting.problems))):
         say(f"Waiting: {words}")

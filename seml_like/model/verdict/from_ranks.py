@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seml_like.model.attempt import LastWord
-from seml_like.model.outcome import EndedBy, ExitRecord, Failure, RankStack
+from seml_like.model.outcome import EndedBy, ExitRecord, RankFailure, RankStack
 from seml_like.model.ranks import ProcessWord, RankEnd
 from seml_like.model.states import Cause, State
 from seml_like.model.verdict.from_exit import classify
@@ -28,7 +28,7 @@ _STACK_CHARACTERS = 2000
 
 def failure_of_worker(
     own: ProcessWord | None, workers: Sequence[ProcessWord], output: str, hung: bool
-) -> Failure | None:
+) -> RankFailure | None:
     """The failure of a process that the script started, if it explains the script's end better than its own word.
 
     `workers` are the copies of the script, and `hung` says that the script was silent until a limit ended it.
@@ -50,7 +50,7 @@ def failure_of_worker(
     return failures[0] if failures and (own is None or has_result) else None
 
 
-def _printed_failures(output: str, own: ProcessWord | None, only_last: bool) -> list[Failure]:
+def _printed_failures(output: str, own: ProcessWord | None, only_last: bool) -> list[RankFailure]:
     """The errors in the output, other than the script's own. With `only_last`, those that little has followed."""
     own_error = own.error.partition("\n")[0] if own else None
     failures = []
@@ -65,12 +65,12 @@ def last_lines(output: str) -> str:
     return "\n".join(output.splitlines()[-3:])
 
 
-def _raised(error: str, lines: str, rank: int | None) -> Failure:
+def _raised(error: str, lines: str, rank: int | None) -> RankFailure:
     cause = cause_of_error(error)
-    return Failure(State.FAILED.value, cause.value, error[:_DETAIL_CHARACTERS], lines[-_LINES_CHARACTERS:], rank)
+    return RankFailure(State.FAILED.value, cause.value, error[:_DETAIL_CHARACTERS], lines[-_LINES_CHARACTERS:], rank)
 
 
-def failure_of_rank(end: RankEnd) -> Failure | None:
+def failure_of_rank(end: RankEnd) -> RankFailure | None:
     """How a rank failed. None if it did its part, or was ended from outside with nothing wrong."""
     record = end.record
     if record.failure:
@@ -85,7 +85,7 @@ def failure_of_rank(end: RankEnd) -> Failure | None:
     state, cause, detail = ending
     lines = (end.word.trace if end.word else "") or record.stack[:_LINES_CHARACTERS] or record.output
     cause = cause or Cause.ERROR
-    return Failure(
+    return RankFailure(
         state.value, cause.value, detail[:_DETAIL_CHARACTERS], lines[-_LINES_CHARACTERS:], end.rank, end.node
     )
 
@@ -126,7 +126,7 @@ def join_ranks(step: ExitRecord, ends: Sequence[RankEnd], memory_is_per_node: bo
     )
 
 
-def _first_failure(ends: Sequence[RankEnd], rescheduled: bool) -> tuple[RankEnd, Failure] | None:
+def _first_failure(ends: Sequence[RankEnd], rescheduled: bool) -> tuple[RankEnd, RankFailure] | None:
     """The rank that failed first, and how.
 
     The clocks of nodes differ, so a lost peer comes last whatever its time. After a reschedule it is expected.
@@ -136,7 +136,7 @@ def _first_failure(ends: Sequence[RankEnd], rescheduled: bool) -> tuple[RankEnd,
         said = end.word.error if end.word else end.record.output[-500:]
         return end.record.failure is None and tells_of_a_lost_peer(said)
 
-    def precedence(candidate: tuple[RankEnd, Failure]) -> tuple[bool, bool, float]:
+    def precedence(candidate: tuple[RankEnd, RankFailure]) -> tuple[bool, bool, float]:
         end, _ = candidate
         return end.record.ended_by is not None, lost_peer(end), end.word.time if end.word else end.time
 

@@ -23,8 +23,8 @@ from seml_like.operations.context import Context
 from seml_like.operations.control.revoke import revoke_all
 from seml_like.operations.control.tasks import (
     FreedTasks,
-    Queue,
     Task,
+    TaskQueue,
     all_tasks,
     cancel_idle_tasks,
     is_queued_task,
@@ -93,7 +93,7 @@ def cancellable(context: Context, selection: Selection) -> list[int]:
 def _ask_if_queued(context: Context, ids: Iterable[int]) -> dict[int, bool | None]:
     """Whether the scheduler has a task that could run each of these failures again. None if it cannot tell."""
     tasks = tasks_by_id(load_experiments(context.collection, ids))
-    queue = Queue(context, filter(is_queued_task, all_tasks(tasks)))
+    queue = TaskQueue(context, filter(is_queued_task, all_tasks(tasks)))
     return {
         experiment_id: queue.is_any_live(filter(is_queued_task, its_tasks))
         for experiment_id, its_tasks in tasks.items()
@@ -176,14 +176,14 @@ def _stop_through_scheduler(context: Context, errors: dict[int, OSError]) -> Sto
     if not errors:
         return Stopped()
     tasks = tasks_by_id(load_experiments(context.collection, errors))
-    queue = Queue(context, all_tasks(tasks))
+    queue = TaskQueue(context, all_tasks(tasks))
     left, unaccounted = _find_obstacles(context, errors, tasks, queue)
     spared = set(unaccounted).union(*left.values())
     to_stop = {experiment_id: its_tasks for experiment_id, its_tasks in tasks.items() if experiment_id not in spared}
     live = set(filter(queue.is_live, all_tasks(to_stop)))
     problems = queue.cancel(live)
     for _ in polls(0 if problems else context.settings.cancel_timeout):
-        queue = Queue(context, live)
+        queue = TaskQueue(context, live)
         live = {task for task in live if queue.is_live(task) is not False}
         if not live:
             break
@@ -196,7 +196,7 @@ def _stop_through_scheduler(context: Context, errors: dict[int, OSError]) -> Sto
 
 
 def _find_obstacles(
-    context: Context, errors: dict[int, OSError], tasks: dict[int, list[Task]], queue: Queue
+    context: Context, errors: dict[int, OSError], tasks: dict[int, list[Task]], queue: TaskQueue
 ) -> tuple[dict[Obstacle, list[int]], list[int]]:
     """Those that the scheduler cannot stop, and those whose job has ended and may have left a result unseen."""
     in_use = tasks_in_use(context, all_tasks(tasks), but_for=errors)
@@ -226,7 +226,7 @@ def _await_end(context: Context, ids: list[int], tasks: list[Task]) -> Lingering
         running = filter(_awaits_exit_record, load_experiments(context.collection, ids))
         scripts = tasks_by_id(running, with_twins=False)
         awaited = all_tasks(scripts).union(tasks)
-        queue = Queue(context, awaited)
+        queue = TaskQueue(context, awaited)
         tasks = [task for task in tasks if queue.is_live(task) is not False]
         ids = [experiment_id for experiment_id in scripts if queue.is_any_live(scripts[experiment_id]) is not False]
         if not tasks and not ids:

@@ -7,7 +7,7 @@ from seml_like.model.problems import Problem
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.model.states import State
 from seml_like.operations.context import Context
-from seml_like.operations.control.tasks import Queue, Task
+from seml_like.operations.control.tasks import Task, TaskQueue
 from seml_like.operations.inspect.task_map import experiments_by_task
 from seml_like.store.experiments import select_ids
 from seml_like.store.ingest.journals import ingest_journals
@@ -32,7 +32,7 @@ def hold_or_release(context: Context, selection: Selection, action: Action) -> H
         for held, ids in experiments_by_task(context, EVERYTHING.within(State.PENDING)).items()
         if chosen.intersection(ids)
     }
-    queue = Queue(context, (task for tasks in wanted for task in tasks))
+    queue = TaskQueue(context, (task for tasks in wanted for task in tasks))
     waiting: set[Task] = set()
     reached: set[int] = set()
     for tasks, ids in wanted.items():

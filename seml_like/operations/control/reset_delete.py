@@ -18,7 +18,7 @@ from seml_like.operations.context import Context
 from seml_like.operations.control.cancel import Cancelled, cancel
 from seml_like.operations.control.followers import remove_own_folders
 from seml_like.operations.control.revoke import revoke_all
-from seml_like.operations.control.tasks import Queue, all_tasks, tasks_by_id
+from seml_like.operations.control.tasks import TaskQueue, all_tasks, tasks_by_id
 from seml_like.store.batches import delete_empty_batches
 from seml_like.store.control import Clearable, Condition, delete_unchanged, ids_among, load_clearables
 from seml_like.store.experiments import apply_all, load_experiments, select_ids
@@ -151,7 +151,7 @@ def _fence(context: Context, choice: Choice, uncancelled: list[int]) -> Fenced:
             fenced.unstored.append(experiment.id)
     # With a claim that cannot be written, only the queue can tell that the old launch is over.
     tasks = tasks_by_id(_unchanged(context, choice, revoked.failed))
-    queue = Queue(context, all_tasks(tasks))
+    queue = TaskQueue(context, all_tasks(tasks))
     for experiment in _unchanged(context, choice, tasks):
         if attempt := experiment.last_attempt:
             is_live = queue.is_any_live(tasks[experiment.id])

@@ -34,7 +34,7 @@ class FreedTasks:
     problems: list[str] = field(default_factory=list)  # in the scheduler's words
 
 
-class Queue:
+class TaskQueue:
     """One reply of each scheduler about these tasks."""
 
     def __init__(self, context: Context, tasks: Iterable[Task]) -> None:
@@ -126,7 +126,7 @@ def cancel_idle_tasks(context: Context, experiments: Iterable[Experiment]) -> Fr
     tasks = list(filter(is_queued_task, all_tasks(tasks_by_id(experiments))))
     in_use = tasks_in_use(context, tasks)
     idle = [task for task in tasks if task.key not in in_use]
-    queue = Queue(context, idle)
+    queue = TaskQueue(context, idle)
     # Only what the queue shows as ours is cancelled: by now the id may be another job's.
     live = [task for task in idle if queue.is_live(task)]
     return FreedTasks(live, job_names(idle), queue.problems + queue.cancel(live))

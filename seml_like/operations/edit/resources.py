@@ -16,7 +16,7 @@ from seml_like.model.settings import Options
 from seml_like.model.states import Deferral, State
 from seml_like.operations.context import Context
 from seml_like.operations.control.revoke import claims_of
-from seml_like.operations.control.tasks import Queue, all_tasks, cancel_idle_tasks, tasks_by_id, tasks_in_use
+from seml_like.operations.control.tasks import TaskQueue, all_tasks, cancel_idle_tasks, tasks_by_id, tasks_in_use
 from seml_like.operations.launch.recording import folder_of
 from seml_like.operations.launch.start import submit
 from seml_like.operations.launch.started import Started
@@ -95,7 +95,7 @@ def _change_in_place(
 ) -> list[Definition]:
     """Asks the scheduler to change the tasks that hold no others. Returns those that need a new job."""
     tasks = tasks_by_id(old.experiment for old in queued)
-    queue = Queue(context, all_tasks(tasks))
+    queue = TaskQueue(context, all_tasks(tasks))
     result.warnings.extend(queue.problems)
     waiting = {old.id: old for old in queued if tasks[old.id] and all(map(queue.is_waiting, tasks[old.id]))}
     result.left.update(dict.fromkeys(tasks.keys() - waiting.keys(), Unchanged.NOT_IN_QUEUE))

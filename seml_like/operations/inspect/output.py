@@ -16,8 +16,8 @@ from seml_like.model.states import IN_FLIGHT
 from seml_like.operations.context import Context
 from seml_like.operations.reconcile.look import look
 from seml_like.schedulers.registry import backend
-from seml_like.store.details import OutputFiles, load_captured_output, load_output_files
 from seml_like.store.ingest.journals import ingest_journals
+from seml_like.store.inspection import OutputFiles, load_captured_output, load_output_files
 
 _BLOCK_BYTES = 2**16
 _PAUSE_SECONDS = 1

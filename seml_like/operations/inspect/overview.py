@@ -23,7 +23,7 @@ from seml_like.store.counts import (
 from seml_like.util.quick import dataclass
 
 if TYPE_CHECKING:
-    from seml_like.model.trials import Standing
+    from seml_like.model.trials import SearchStatus
     from seml_like.operations.launch.dependencies import Blocker
 
 _SAMPLE_AT_EACH_END = 20
@@ -61,7 +61,7 @@ class Overview:
     waiting: list[Waiting] = field(default_factory=list)
     unconfirmed: list[int] = field(default_factory=list)  # missing from the queue, with no witness yet
     after_signal: list[int] = field(default_factory=list)  # COMPLETED, but the scheduler had begun to end the job
-    searches: "list[Standing]" = field(default_factory=list)
+    searches: "list[SearchStatus]" = field(default_factory=list)
 
     def ids_in(self, state: str) -> list[int]:
         return self.states[state].ids if state in self.states else []
@@ -99,12 +99,12 @@ def read_overview(context: Context, selection: Selection, look: Look) -> Overvie
     )
 
 
-def _searches(context: Context, selection: Selection) -> "list[Standing]":
+def _searches(context: Context, selection: Selection) -> "list[SearchStatus]":
     if not has_searches(context.collection):
         return []
-    from seml_like.operations.search.standing import read_standings
+    from seml_like.operations.search.status import read_searches
 
-    return read_standings(context, selection)
+    return read_searches(context, selection)
 
 
 def sample_descriptions(context: Context, overview: Overview) -> dict[str, list[object]]:

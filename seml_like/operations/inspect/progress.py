@@ -10,7 +10,7 @@ from seml_like.model.states import State
 from seml_like.operations.context import Context
 from seml_like.schedulers.registry import backend
 from seml_like.store.curves import latest_values
-from seml_like.store.details import load_activity
+from seml_like.store.inspection import load_activity
 from seml_like.store.tags import tags_by_id
 from seml_like.util.chunks import chunks
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from seml_like.journal.folder import read_tail
 from seml_like.model.attempt import Attempt
-from seml_like.model.outcome import ExitRecord, Failure, Outcome, RankStack
+from seml_like.model.outcome import ExitRecord, Outcome, RankFailure, RankStack
 from seml_like.model.resources import requested_memory, requested_seconds
 from seml_like.model.states import State
 from seml_like.operations.context import Context
 from seml_like.operations.inspect.overview import Overview, Waiting
 from seml_like.schedulers.registry import backend
-from seml_like.store.details import History, load_history
+from seml_like.store.inspection import History, load_history
 from seml_like.store.provenance import Provenance, load_provenance
 
 _EXAMPLES_OF_A_CAUSE = 3
@@ -45,7 +45,7 @@ class AttemptReport:
     output: str
     stack: str
     stacks: Sequence[RankStack]
-    first_failure: Failure | None
+    first_failure: RankFailure | None
     after_signal: bool
 
 

@@ -15,7 +15,7 @@ from seml_like.store.staged import has_unstarted, load_deferred_groups
 Batches = frozenset[tuple[str, int]]  # with the name of their collection
 
 
-class Obstacle(Enum):
+class BlockReason(Enum):
     UNFINISHED = auto()
     CYCLE = auto()
     MISSING = auto()
@@ -34,7 +34,7 @@ class Blocker:
 
     batch: int
     collection: str | None  # None for that of the waiting experiments
-    obstacle: Obstacle
+    obstacle: BlockReason
     unsuccessful: Mapping[State, list[int]] = field(default_factory=dict)
     blocked_by: "Blocker | None" = None
     of_a_parent: bool = False  # each waits only for its own parent in the batch, and this is said of that
@@ -42,7 +42,7 @@ class Blocker:
     @property
     def stuck(self) -> bool:
         """Whether waiting alone will not clear it."""
-        return self.obstacle not in (Obstacle.UNFINISHED, Obstacle.STOPPED_EARLY)
+        return self.obstacle not in (BlockReason.UNFINISHED, BlockReason.STOPPED_EARLY)
 
 
 class Blocked(NamedTuple):
@@ -93,21 +93,21 @@ def _examine(context: Context, batch: int, elsewhere: str | None, starting: Batc
     blocker = partial(Blocker, batch, elsewhere)
     key, selection = (context.collection.name, batch), Selection(batches=as_ranges([batch]))
     if key in chain:
-        return blocker(Obstacle.CYCLE)
+        return blocker(BlockReason.CYCLE)
     by_state = ids_by_state(context.collection, selection)
     if not by_state:
-        return blocker(Obstacle.MISSING)
+        return blocker(BlockReason.MISSING)
     tuning = read_tuning(context, batch)
     ended = {state: sorted(set(by_state[state].ids) - tuning.excused) for state in UNSUCCESSFUL if state in by_state}
     if unsuccessful := {state: ids for state, ids in ended.items() if ids}:
-        return blocker(Obstacle.UNSUCCESSFUL, unsuccessful)
+        return blocker(BlockReason.UNSUCCESSFUL, unsuccessful)
     if key not in starting and has_unstarted(context.collection, batch):
-        return blocker(Obstacle.NEVER_STARTED)
+        return blocker(BlockReason.NEVER_STARTED)
     for group in load_deferred_groups(context.collection, selection):
         for _, inner in blocked(context, group.after, group.ids, starting, chain | {key}):
             if inner.stuck:
-                return blocker(Obstacle.BLOCKED, blocked_by=inner)
+                return blocker(BlockReason.BLOCKED, blocked_by=inner)
     if tuning.lacks_workers and key not in starting:
-        return blocker(Obstacle.LOCAL_SEARCH)
+        return blocker(BlockReason.LOCAL_SEARCH)
     is_over = set(by_state) <= set(ENDED) and not tuning.goes_on
-    return None if is_over else blocker(Obstacle.UNFINISHED)
+    return None if is_over else blocker(BlockReason.UNFINISHED)

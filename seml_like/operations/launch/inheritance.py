@@ -7,13 +7,13 @@ from seml_like.model.edits import note_left_files
 from seml_like.operations.context import Context
 from seml_like.store.experiments import commit
 from seml_like.store.provenance import ran_other_code
-from seml_like.store.staged import Group
+from seml_like.store.staged import StagedGroup
 
 # A program writes these to report, and does not resume from them.
 _REPORTS = ("result.json", "metrics.jsonl", "*tfevents*", "*.log", ".hydra/*")
 
 
-def note_inheritance(context: Context, group: Group) -> list[int]:
+def note_inheritance(context: Context, group: StagedGroup) -> list[int]:
     """Returns the members that will find a checkpoint of other code.
 
     A program may keep checkpoints of its own in its folder, so an attempt that has left files there is marked.

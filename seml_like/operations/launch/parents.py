@@ -15,10 +15,10 @@ from seml_like.model.retry.policy import decide
 from seml_like.model.selection import Selection
 from seml_like.model.states import DEAD, UNSUCCESSFUL, State
 from seml_like.operations.context import Context
-from seml_like.operations.launch.dependencies import Batches, Blocked, Blocker, Obstacle, blocked
+from seml_like.operations.launch.dependencies import Batches, Blocked, Blocker, BlockReason, blocked
 from seml_like.operations.retry.restage import ran_locally
 from seml_like.store.failures import load_batch_failures, load_failures
-from seml_like.store.followers import Handover, load_handovers, load_standings, parent_ids
+from seml_like.store.followers import ParentResult, load_parent_results, load_parent_statuses, parent_ids
 from seml_like.store.ingest.journals import ingest_journals
 from seml_like.store.reading import resolve_blob
 from seml_like.store.staged import load_deferred_groups
@@ -55,35 +55,35 @@ def _hindered(
     context: Context, after: After, parents: Iterable[int | None], starting: Batches, chain: Batches
 ) -> Iterator[tuple[Blocker, Sequence[int | None]]]:
     name, parents = context.collection.name, list(parents)
-    standings = load_standings(context.collection, filter(None, parents))
-    if missing := [parent for parent in parents if parent not in standings]:
-        yield Blocker(after.batches[0], None, Obstacle.MISSING), missing
+    statuses = load_parent_statuses(context.collection, filter(None, parents))
+    if missing := [parent for parent in parents if parent not in statuses]:
+        yield Blocker(after.batches[0], None, BlockReason.MISSING), missing
     give_up_before = context.now() - _PATIENCE_IN_GRACE_PERIODS * context.settings.liveness.grace_seconds
-    retried = _to_be_retried(context, [number for number, parent in standings.items() if parent.state in UNSUCCESSFUL])
-    alike: dict[tuple[int, Obstacle, State | None], list[int]] = {}
-    for number, (batch, state, is_deferred, was_stopped_early) in sorted(standings.items()):
+    retried = _to_be_retried(context, [number for number, parent in statuses.items() if parent.state in UNSUCCESSFUL])
+    alike: dict[tuple[int, BlockReason, State | None], list[int]] = {}
+    for number, (batch, state, is_deferred, was_stopped_early) in sorted(statuses.items()):
         if state is State.COMPLETED:
             continue
         if (name, batch) in chain:
-            alike.setdefault((batch, Obstacle.CYCLE, None), []).append(number)
+            alike.setdefault((batch, BlockReason.CYCLE, None), []).append(number)
         elif was_stopped_early:
-            alike.setdefault((batch, Obstacle.STOPPED_EARLY, None), []).append(number)
+            alike.setdefault((batch, BlockReason.STOPPED_EARLY, None), []).append(number)
         elif state in UNSUCCESSFUL and number not in retried:
-            alike.setdefault((batch, Obstacle.UNSUCCESSFUL, state), []).append(number)
+            alike.setdefault((batch, BlockReason.UNSUCCESSFUL, state), []).append(number)
         elif number in retried and retried[number] < give_up_before:
-            alike.setdefault((batch, Obstacle.RETRY_OVERDUE, None), []).append(number)
+            alike.setdefault((batch, BlockReason.RETRY_OVERDUE, None), []).append(number)
         elif state is State.STAGED and not is_deferred and (name, batch) not in starting:
-            alike.setdefault((batch, Obstacle.NEVER_STARTED, None), []).append(number)
+            alike.setdefault((batch, BlockReason.NEVER_STARTED, None), []).append(number)
         else:
-            alike.setdefault((batch, Obstacle.UNFINISHED, None), []).append(number)
+            alike.setdefault((batch, BlockReason.UNFINISHED, None), []).append(number)
     for (batch, obstacle, state), numbers in alike.items():
         left = set(numbers)
-        waiting = Selection.of_ids(numbers if obstacle is Obstacle.UNFINISHED else ())
+        waiting = Selection.of_ids(numbers if obstacle is BlockReason.UNFINISHED else ())
         for group in load_deferred_groups(context.collection, waiting):
             for inner in blocked(context, group.after, group.ids, starting, chain | {(name, batch)}):
                 if inner.blocker.stuck:
                     left.difference_update(inner.ids)
-                    yield Blocker(batch, None, Obstacle.BLOCKED, blocked_by=inner.blocker), inner.ids
+                    yield Blocker(batch, None, BlockReason.BLOCKED, blocked_by=inner.blocker), inner.ids
         if left:
             yield Blocker(batch, None, obstacle, {state: numbers} if state else {}), sorted(left)
 
@@ -106,16 +106,16 @@ def _to_be_retried(context: Context, ids: Sequence[int]) -> dict[int, float]:
 
 def completed_parents(
     context: Context, after: After, followers: Iterable[Definition], with_results: bool = False
-) -> dict[int, Handover]:
+) -> dict[int, ParentResult]:
     ids = {follower.parent.id for follower in followers if follower.parent}
-    return load_handovers(_awaited(context, after).collection, ids, with_results)
+    return load_parent_results(_awaited(context, after).collection, ids, with_results)
 
 
 def as_ordered(context: Context, after: After, followers: Sequence[Definition]) -> dict[int, Json]:
     """What `track.parent` is made from, for each follower. It must do without the database."""
     awaited = _awaited(context, after)
-    handovers = completed_parents(context, after, followers, with_results=True)
-    by_parent = {number: _ordered(awaited, handover) for number, handover in handovers.items()}
+    results = completed_parents(context, after, followers, with_results=True)
+    by_parent = {number: _ordered(awaited, completed) for number, completed in results.items()}
     parent_of = {follower.id: follower.parent.id for follower in followers if follower.parent}
     for number, parent_id in parent_of.items():
         if parent_id not in by_parent:
@@ -125,8 +125,8 @@ def as_ordered(context: Context, after: After, followers: Sequence[Definition]) 
     return {number: by_parent[parent_id] for number, parent_id in parent_of.items()}
 
 
-def _ordered(context: Context, handover: Handover) -> Json:
-    collection, (parent, result, output_dir) = context.collection, handover
+def _ordered(context: Context, completed: ParentResult) -> Json:
+    collection, (parent, result, output_dir) = context.collection, completed
     ordered = {"id": parent.id, "config": parent.config, "result": resolve_blob(collection.database, result)}
     if output_dir is None or parent.lineage is None:  # seml ran it
         return ordered | {"folder": None, "checkpoint_dir": None}

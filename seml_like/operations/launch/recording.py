@@ -19,7 +19,7 @@ from seml_like.model.request import After, Alternative, Code, Resources
 from seml_like.model.selection import Selection
 from seml_like.model.states import Cause, Deferral, State
 from seml_like.operations.context import Context
-from seml_like.operations.launch.dependencies import Obstacle, blocked
+from seml_like.operations.launch.dependencies import BlockReason, blocked
 from seml_like.operations.launch.inheritance import note_inheritance
 from seml_like.operations.launch.prepare import cannot_write
 from seml_like.operations.launch.started import Deferred, Started
@@ -30,13 +30,13 @@ from seml_like.store.edits import apply_edits
 from seml_like.store.experiments import apply_all, apply_to_each, load_experiments
 from seml_like.store.provenance import Frozen
 from seml_like.store.run_folders import release_folder
-from seml_like.store.staged import Group, cancelled_among, ids_meeting, load_members, load_staged_groups
+from seml_like.store.staged import StagedGroup, cancelled_among, ids_meeting, load_members, load_staged_groups
 
 
-class Request(NamedTuple):
+class LaunchRequest(NamedTuple):
     """A group, and what this command asks for on its behalf."""
 
-    group: Group
+    group: StagedGroup
     resources: Resources
     only_deferred: bool  # no user is asking for them now, so each must still be deferred when it is taken
 
@@ -53,7 +53,7 @@ def take_ready_groups(
     only_deferred: bool,
     site: Callable[[], str],
     adjust: Callable[[Alternative], Alternative] = lambda alternative: alternative,
-) -> Iterator[Group]:
+) -> Iterator[StagedGroup]:
     """Yields the groups of STAGED experiments that can start now, and notes the others in `started`.
 
     Those that wait for another batch are deferred to the `watch` at `site`, with resources that `adjust` has changed.
@@ -75,11 +75,11 @@ def take_ready_groups(
         ready = set(group.ids)
         for ids, blocker in blocked(context, group.program.after, group.ids, starting):
             ready.difference_update(ids)
-            if blocker.obstacle is Obstacle.STOPPED_EARLY:
+            if blocker.obstacle is BlockReason.STOPPED_EARLY:
                 started.skipped.extend(_skip(context, ids))
                 continue
             deferred = Deferred(ids, Deferral.DEPENDENCY, blocker)
-            defer(context, Request(group, tuple(map(adjust, group.resources)), only_deferred), deferred, site())
+            defer(context, LaunchRequest(group, tuple(map(adjust, group.resources)), only_deferred), deferred, site())
             started.deferred.append(deferred)
         if ready:
             ready_group = group._replace(ids=sorted(ready))
@@ -93,7 +93,7 @@ def _skip(context: Context, ids: Sequence[int]) -> list[int]:
     return apply_edits(context.collection, (transitions.skip(each, to_date(context.now())) for each in staged))
 
 
-def defer(context: Context, request: Request, deferred: Deferred, site: str) -> None:
+def defer(context: Context, request: LaunchRequest, deferred: Deferred, site: str) -> None:
     """Leaves experiments for a `watch` of this user at this site, which will ask for the same resources."""
     change = transitions.defer(deferred.reason, request.resources, Starter(context.user, site), deferred.refusal)
     apply_to_each(context.collection, deferred.ids, change | request.still_wanted())
@@ -105,7 +105,7 @@ def new_launch_name() -> str:
 
 def open_launch(
     context: Context,
-    group: Group,
+    group: StagedGroup,
     name: str,
     scheduler: str,
     site: str,
@@ -138,7 +138,7 @@ def folder_of(launch: Launch) -> RunFolder:
     return RunFolder(Path(launch.folder))
 
 
-def record_intent(context: Context, request: Request, launch: Launch, ids: Sequence[int]) -> list[Definition]:
+def record_intent(context: Context, request: LaunchRequest, launch: Launch, ids: Sequence[int]) -> list[Definition]:
     """Makes PENDING those of `ids` that no other command takes first, and returns them in the order of positions."""
     collection, group = context.collection, request.group
     members = load_members(collection, group, ids)
@@ -212,7 +212,7 @@ def _as_launched(experiment: Experiment, attempt: Attempt) -> Experiment:
     )
 
 
-def _renumber(context: Context, group: Group, launch: Launch, ids: list[int]) -> list[Definition]:
+def _renumber(context: Context, group: StagedGroup, launch: Launch, ids: list[int]) -> list[Definition]:
     """Gives new positions to those that another `start` has left us, so that no task of the array is empty."""
     ours, changes = list[Definition](), []
     for member in load_members(context.collection, group, ids):

@@ -21,7 +21,7 @@ from seml_like.operations.context import Context
 from seml_like.operations.launch.entries import entries_of
 from seml_like.operations.launch.prepare import job_stem, prepare
 from seml_like.operations.launch.recording import (
-    Request,
+    LaunchRequest,
     defer,
     first_attempt_in,
     folder_of,
@@ -70,7 +70,7 @@ def submit(
     submissions = []
     for group in groups:
         resources = tuple(adjust(on_this_cluster(alternative, context.settings)) for alternative in group.resources)
-        submissions.append(_Submission(context, Request(group, resources, only_deferred), started, tracker))
+        submissions.append(_Submission(context, LaunchRequest(group, resources, only_deferred), started, tracker))
     for submission in submissions:
         submission.send_all()
     return started
@@ -87,7 +87,7 @@ def _per_job(alternative: Alternative) -> int:
 class _Submission:
     """One group of experiments on its way to the scheduler."""
 
-    def __init__(self, context: Context, request: Request, started: Started, quotas: QuotaTracker) -> None:
+    def __init__(self, context: Context, request: LaunchRequest, started: Started, quotas: QuotaTracker) -> None:
         self.context, self.request, self.started, self.quotas = context, request, started, quotas
         self.program, self.resources = request.group.program, request.resources
         if (preload := self.resources[0].preload) is not None:

@@ -28,7 +28,7 @@ from seml_like.operations.control.tasks import FreedTasks, cancel_idle_tasks
 from seml_like.operations.launch.entries import entries_of
 from seml_like.operations.launch.prepare import job_stem, prepare
 from seml_like.operations.launch.recording import (
-    Request,
+    LaunchRequest,
     folder_of,
     new_launch_name,
     open_launch,
@@ -106,7 +106,7 @@ def _enqueue(context: Context, selection: Selection, limit: int, only_deferred: 
         for ids in chunks(group.ids):
             launch = open_launch(context, group, new_launch_name(), WORKERS.name, site, _ARRAYS)
             launches.append((launch, ids))
-            members = record_intent(context, Request(group, group.resources, only_deferred), launch, ids)
+            members = record_intent(context, LaunchRequest(group, group.resources, only_deferred), launch, ids)
             started.ids.extend(member.id for member in members)
     return started
 

@@ -24,7 +24,7 @@ _SECRET_VARIABLE = re.compile(r"(MLFLOW|WANDB|DATABRICKS)_.*(TOKEN|PASSWORD|KEY|
 
 
 @dataclass(frozen=True)
-class Request:
+class MirrorRequest:
     mirror: Mirror
     selection: Selection
     skips_imported: bool = False
@@ -44,7 +44,7 @@ class Copied:
     location: str = ""
 
 
-def copy_news(context: Context, request: Request, copied: Copied) -> None:
+def copy_news(context: Context, request: MirrorRequest, copied: Copied) -> None:
     """Keeps `copied` current, so that it also tells how far an interrupted pass came."""
     with leased(context, request.mirror.tool, request.patience) as lease:
         copier = _Copier(context, lease, request)
@@ -57,7 +57,7 @@ def copy_news(context: Context, request: Request, copied: Copied) -> None:
 
 
 class _Copier:
-    def __init__(self, context: Context, lease: Lease, request: Request) -> None:
+    def __init__(self, context: Context, lease: Lease, request: MirrorRequest) -> None:
         self._context, self._collection, self._lease = context, context.collection, lease
         self._progress = (0, 0)
         self._marks = {

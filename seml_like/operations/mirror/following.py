@@ -7,9 +7,9 @@ from seml_like.model.mirror import TOOLS
 from seml_like.model.problems import MirrorBehind
 from seml_like.model.selection import Selection
 from seml_like.model.settings import Settings
-from seml_like.operations.mirror.copying import Copied, Request
+from seml_like.operations.mirror.copying import Copied, MirrorRequest
 from seml_like.operations.mirror.destination import choose_mirror
-from seml_like.operations.mirror.worker import Worker
+from seml_like.operations.mirror.worker import MirrorProcess
 
 _LAST_WAIT_SECONDS = 20
 # Less than the pause of a cron line, so that its passes do not pile up behind a long one.
@@ -21,7 +21,7 @@ class Mirroring:
 
     def __init__(self, settings: Settings, collection: str, selection: Selection) -> None:
         self._settings, self._collection, self._selection = settings, collection, selection
-        self._workers: dict[str, Worker] = {}
+        self._workers: dict[str, MirrorProcess] = {}
         self._latest: dict[str, Copied] = {}
         self._outdated: list[str] = []  # the tools whose pass began before the latest round
         self._has_finished = False
@@ -55,13 +55,13 @@ class Mirroring:
 
     def _start(self, tool: str) -> None:
         try:
-            request = Request(
+            request = MirrorRequest(
                 choose_mirror(self._settings, tool),
                 self._selection,
                 skips_imported=True,
                 patience=_PATIENCE_SECONDS,
                 last_place=self._latest.get(tool, Copied()).place,
             )
-            self._workers[tool] = Worker(self._settings, self._collection, request)
+            self._workers[tool] = MirrorProcess(self._settings, self._collection, request)
         except (UsageError, OSError) as error:
             self._latest[tool] = Copied(problem=str(error))

@@ -17,8 +17,8 @@ from dataclasses import asdict
 from typing import Any
 
 from seml_like.model.settings import Settings
-from seml_like.operations.context import Context, Progress, no_progress
-from seml_like.operations.mirror.copying import Copied, Request, copy_news, describe
+from seml_like.operations.context import Context, ReportProgress, no_progress
+from seml_like.operations.mirror.copying import Copied, MirrorRequest, copy_news, describe
 from seml_like.operations.mirror.lease import STALL_SECONDS, Stopped
 from seml_like.store.collections import open_collection
 from seml_like.store.connection.connect import connect, database_errors
@@ -38,10 +38,10 @@ _ALWAYS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
 _NEVER = ("WANDB_SERVICE", "WANDB_SWEEP_ID", "WANDB_RESUME_FROM", "WANDB_FORK_FROM", "MLFLOW_ACTIVE_MODEL_ID")
 
 
-class Worker:
+class MirrorProcess:
     """Starts a pass, which goes on even if this process ends."""
 
-    def __init__(self, settings: Settings, collection: str, request: Request) -> None:
+    def __init__(self, settings: Settings, collection: str, request: MirrorRequest) -> None:
         environment = _UNLESS_SET | {name: text for name, text in os.environ.items() if name not in _NEVER} | _ALWAYS
         # Files, since a pipe would tie the worker to us. They are private and have no name: settings hold secrets.
         self._reports = tempfile.TemporaryFile()  # noqa: SIM115
@@ -59,7 +59,7 @@ class Worker:
                 start_new_session=True,
             )
 
-    def wait(self, seconds: float, progress: Progress = no_progress) -> Copied | None:
+    def wait(self, seconds: float, progress: ReportProgress = no_progress) -> Copied | None:
         """None while the pass is going on. Then, once, how it went."""
         deadline = time.monotonic() + seconds
         while True:

@@ -8,7 +8,7 @@ from seml_like.model.errors import ConfigError
 from seml_like.model.search import Search, SearchRequest
 from seml_like.operations.context import Context
 from seml_like.operations.search.advance import fill_slots, next_points
-from seml_like.operations.search.standing import standings_of
+from seml_like.operations.search.status import with_status
 from seml_like.operations.search.warm_start import warm_trials
 from seml_like.operations.stage.add import AddedSweep
 from seml_like.operations.stage.draft import Draft
@@ -42,11 +42,11 @@ def add_search(context: Context, draft: Draft, *, dry_run: bool) -> AddedSweep:
         if trials:
             append_trials(collection, search, trials)
     try:
-        ids = fill_slots(context, batch, standings_of(context, _stored_searches(context, draft)), starter=None)
+        ids = fill_slots(context, batch, with_status(context, _stored_searches(context, draft)), starter=None)
     except ConfigError as error:
         raise ConfigError(f"{draft.sweep.where('seml.search')}: the frozen code does not load: {error}") from error
     return AddedSweep(
-        draft.sweep.file, 0, batch_id, ids, searches=standings_of(context, _stored_searches(context, draft))
+        draft.sweep.file, 0, batch_id, ids, searches=with_status(context, _stored_searches(context, draft))
     )
 
 
@@ -71,8 +71,8 @@ def _first_configs(context: Context, draft: Draft) -> list[Config]:
     searches = [replace(search, trials=[*search.trials, *more]) for search, more in zip(searches, warm, strict=True)]
     configs = [
         config
-        for standing in standings_of(context, searches)
-        for point in next_points(standing)
-        for config in standing.search.request.problem.configs(point)
+        for status in with_status(context, searches)
+        for point in next_points(status)
+        for config in status.search.request.problem.configs(point)
     ]
     return resolve_configs(draft.program, context.settings, configs, check=draft.options.check).configs

@@ -19,10 +19,10 @@ from seml_like.model.search import Search, Trial
 from seml_like.model.search_space import Point
 from seml_like.model.selection import Selection, as_ranges
 from seml_like.model.states import Deferral
-from seml_like.model.trials import Phase, Standing
+from seml_like.model.trials import SearchPhase, SearchStatus
 from seml_like.operations.context import Context
 from seml_like.operations.ownership import Ownership
-from seml_like.operations.search.standing import read_standings, standings_of
+from seml_like.operations.search.status import read_searches, with_status
 from seml_like.operations.sources.checkout import check_out
 from seml_like.operations.stage.environment import replay_environment
 from seml_like.operations.stage.references import new_experiments
@@ -59,12 +59,12 @@ def advance_searches(context: Context, selection: Selection, ownership: Ownershi
         starter = latest_starter(context.collection, batch_id, locally=ownership is None)
         if starter is None or starter.owner != context.user or (ownership and ownership.other_owner(starter)):
             continue
-        standings = standings_of(context, [search for search in open_ones if search.batch_id == batch_id])
-        if not any(map(_has_work, standings)):
+        statuses = with_status(context, [search for search in open_ones if search.batch_id == batch_id])
+        if not any(map(_has_work, statuses)):
             continue
         try:
-            batch = _as_started(context, batch_id, standings[0].search)
-            advanced.ids += fill_slots(context, batch, standings, starter)
+            batch = _as_started(context, batch_id, statuses[0].search)
+            advanced.ids += fill_slots(context, batch, statuses, starter)
             advanced.has_run = True
         except ConfigError as error:
             advanced.problems.append(SearchStuck(batch_id, str(error)))
@@ -92,39 +92,39 @@ def _as_started(context: Context, batch_id: int, search: Search) -> Batch:
     return replace(batch, resources=resources_at_start(context.collection, batch_id, search.added) or batch.resources)
 
 
-def fill_slots(context: Context, batch: Batch, standings: Sequence[Standing], starter: Starter | None) -> list[int]:
+def fill_slots(context: Context, batch: Batch, statuses: Sequence[SearchStatus], starter: Starter | None) -> list[int]:
     """Returns the new experiments. Raises ConfigError, and loses nothing, if the program cannot be loaded."""
     staged: list[int] = []
-    while due := list(filter(_has_work, standings)):
-        searches = list(filter(None, (_hand_out(context, standing) for standing in due)))
+    while due := list(filter(_has_work, statuses)):
+        searches = list(filter(None, (_hand_out(context, status) for status in due)))
         ids, has_all_run = _stage(context, batch, searches, starter)
         staged += ids
         if has_all_run:
             break
         # A config that is refused, or that an experiment already has, leaves its slot free.
-        standings = read_standings(context, Selection(batches=as_ranges([batch.id])))
+        statuses = read_searches(context, Selection(batches=as_ranges([batch.id])))
     return staged
 
 
-def _has_work(standing: Standing) -> bool:
-    return standing.free_slots > 0 or (standing.phase is Phase.ACTIVE and bool(_unstaged(standing.search)))
+def _has_work(status: SearchStatus) -> bool:
+    return status.free_slots > 0 or (status.phase is SearchPhase.ACTIVE and bool(_unstaged(status.search)))
 
 
 def _unstaged(search: Search) -> dict[int, Trial]:
     return {position: trial for position, trial in enumerate(search.trials) if not trial.is_staged}
 
 
-def next_points(standing: Standing) -> list[Point]:
-    if not standing.free_slots:
+def next_points(status: SearchStatus) -> list[Point]:
+    if not status.free_slots:
         return []
     from seml_like.operations.search.sampling import suggest  # most rounds have no free slot, and need no Optuna
 
-    return suggest(standing, standing.free_slots)
+    return suggest(status, status.free_slots)
 
 
-def _hand_out(context: Context, standing: Standing) -> Search | None:
+def _hand_out(context: Context, status: SearchStatus) -> Search | None:
     """The search with its new trials. None if another command has just changed it."""
-    search, points = standing.search, next_points(standing)
+    search, points = status.search, next_points(status)
     if not points:
         return search
     size = len(search.request.problem.variants)

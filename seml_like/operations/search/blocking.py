@@ -23,11 +23,11 @@ def read_tuning(context: Context, batch_id: int) -> Tuning:
     stopped = set(select_ids(context.collection, replace(batch, causes=frozenset({Cause.STOPPED_EARLY}))))
     if not has_searches(context.collection):
         return Tuning(stopped, goes_on=False)
-    from seml_like.model.trials import Phase
-    from seml_like.operations.search.standing import read_standings
+    from seml_like.model.trials import SearchPhase
+    from seml_like.operations.search.status import read_searches
 
-    standings = read_standings(context, batch)
-    sound = [each for each in standings if each.is_done or each.phase is Phase.ACTIVE]
+    statuses = read_searches(context, batch)
+    sound = [each for each in statuses if each.is_done or each.phase is SearchPhase.ACTIVE]
     goes_on = not all(each.is_done for each in sound)
     recently = to_date(context.now() - context.settings.liveness.grace_seconds)
     is_idle = all(run.stop_time and run.stop_time < recently for each in sound for run in each.runs.values())

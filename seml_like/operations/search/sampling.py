@@ -12,23 +12,23 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from seml_like.model.search import Trial
 from seml_like.model.search_space import Dimension, Point, UsedPoints
-from seml_like.model.trials import Fate, Finding, Standing
+from seml_like.model.trials import Fate, SearchStatus, TrialResult
 
 # TPE sets the best 25 trials against the rest, of which the latest stand for all. Its time grows with their number.
 _BEST_KEPT, _LATEST_KEPT = 100, 900
 _ASKS_FOR_A_NEW_POINT = 3
 
 
-def suggest(standing: Standing, count: int) -> list[Point]:
+def suggest(status: SearchStatus, count: int) -> list[Point]:
     """So many points that the search has not had, or as many as are left. The same history gives the same ones."""
-    search, request = standing.search, standing.search.request
+    search, request = status.search, status.search.request
     space = request.problem.space
     # With one seed for all rounds, a sampler that has too few results to learn from would repeat itself.
     random = Random(f"{request.seed}/{request.key}/{len(search.trials)}")
     used = UsedPoints(space, [trial.point for trial in search.trials])
     points: list[Point] = []
     with quiet_optuna():
-        asked = _ask_tpe(standing, random.getrandbits(32)) if request.sampler == "tpe" and space else iter(())
+        asked = _ask_tpe(status, random.getrandbits(32)) if request.sampler == "tpe" and space else iter(())
         while len(points) < count and not used.are_all:
             offers = (point for _, point in zip(range(_ASKS_FOR_A_NEW_POINT), asked, strict=False))
             point = next(filter(used.allows, offers), None) or used.draw_unused(random)
@@ -39,24 +39,24 @@ def suggest(standing: Standing, count: int) -> list[Point]:
     return points
 
 
-def _ask_tpe(standing: Standing, seed: int) -> Iterator[Point]:
+def _ask_tpe(status: SearchStatus, seed: int) -> Iterator[Point]:
     """Each point stays a running trial of the study, which keeps the next ones away from it."""
-    space = standing.search.request.problem.space
+    space = status.search.request.problem.space
     distributions = {dimension.name: distribution_of(dimension) for dimension in space}
     sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
-    study = new_study(standing.search.goal.minimize, sampler)
-    for trial, finding in _history(standing):
-        study.add_trial(as_optuna_trial(finding, dict(zip(distributions, trial.point, strict=True)), distributions))
+    study = new_study(status.search.goal.minimize, sampler)
+    for trial, result in _history(status):
+        study.add_trial(as_optuna_trial(result, dict(zip(distributions, trial.point, strict=True)), distributions))
     while True:
         asked = study.ask(distributions).params
         yield tuple(asked[dimension.name] for dimension in space)
 
 
-def _history(standing: Standing) -> list[tuple[Trial, Finding]]:
-    pairs = zip(standing.search.trials, standing.findings, strict=True)
-    telling = [(trial, finding) for trial, finding in pairs if finding.fate is not Fate.SILENT]
+def _history(status: SearchStatus) -> list[tuple[Trial, TrialResult]]:
+    pairs = zip(status.search.trials, status.results, strict=True)
+    telling = [(trial, result) for trial, result in pairs if result.fate is not Fate.SILENT]
     older = [pair for pair in telling[:-_LATEST_KEPT] if pair[1].fate is Fate.MEASURED]
-    older.sort(key=lambda pair: pair[1].value or 0, reverse=not standing.search.goal.minimize)
+    older.sort(key=lambda pair: pair[1].value or 0, reverse=not status.search.goal.minimize)
     return older[:_BEST_KEPT] + telling[-_LATEST_KEPT:]
 
 
@@ -70,17 +70,17 @@ def distribution_of(dimension: Dimension, labels: Iterable[str | float | bool | 
 
 
 def as_optuna_trial(
-    finding: Finding,
+    result: TrialResult,
     parameters: dict[str, object],
     distributions: dict[str, BaseDistribution],
     attributes: dict[str, object] | None = None,
 ) -> FrozenTrial:
     """TPE ignores a failed trial, and would go back to its region. A pruned one with no values ranks below all."""
     states = {Fate.MEASURED: TrialState.COMPLETE, Fate.RUNNING: TrialState.RUNNING, Fate.SILENT: TrialState.FAIL}
-    at_rung = {int(finding.step): finding.value} if finding.fate is Fate.STOPPED and finding.value is not None else {}
+    at_rung = {int(result.step): result.value} if result.fate is Fate.STOPPED and result.value is not None else {}
     return create_trial(
-        state=states.get(finding.fate, TrialState.PRUNED),
-        value=finding.value if finding.fate is Fate.MEASURED else None,
+        state=states.get(result.fate, TrialState.PRUNED),
+        value=result.value if result.fate is Fate.MEASURED else None,
         params=parameters,
         distributions=distributions,
         intermediate_values=at_rung,

@@ -12,10 +12,10 @@ from seml_like.model.documents import Config
 from seml_like.model.search import Trial
 from seml_like.model.search_space import Dimension
 from seml_like.model.selection import Selection
-from seml_like.model.trials import Fate, Finding, Standing
+from seml_like.model.trials import Fate, SearchStatus, TrialResult
 from seml_like.operations.context import Context
 from seml_like.operations.search.sampling import as_optuna_trial, distribution_of, new_study, quiet_optuna
-from seml_like.operations.search.standing import read_standings
+from seml_like.operations.search.status import read_searches
 
 _LEAST_FOR_IMPORTANCES = 10
 
@@ -30,27 +30,27 @@ class TrialReport(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchReport:
-    standing: Standing
+    status: SearchStatus
     trials: list[TrialReport]  # in the order in which they ended, and then those that have not
     best_so_far: list[float | None]  # after each of them
     importances: dict[str, float]  # the largest first, with a sum of 1; empty while there are few results
 
 
 def report_searches(context: Context, selection: Selection) -> list[SearchReport]:
-    return [report_search(standing) for standing in read_standings(context, selection)]
+    return [report_search(status) for status in read_searches(context, selection)]
 
 
-def report_search(standing: Standing) -> SearchReport:
-    problem = standing.search.request.problem
+def report_search(status: SearchStatus) -> SearchReport:
+    problem = status.search.request.problem
     trials = [
         TrialReport(
             ids=list(trial.ids),
             parameters=problem.parameters(trial.point),
-            fate=finding.fate,
-            value=finding.value if finding.fate is Fate.MEASURED else None,
-            ended=None if finding.fate is Fate.RUNNING else _end_of(trial, standing),
+            fate=result.fate,
+            value=result.value if result.fate is Fate.MEASURED else None,
+            ended=None if result.fate is Fate.RUNNING else _end_of(trial, status),
         )
-        for trial, finding in zip(standing.search.trials, standing.findings, strict=True)
+        for trial, result in zip(status.search.trials, status.results, strict=True)
     ]
     trials.sort(key=lambda trial: trial.ended or datetime.max)
     pick = min if problem.goal.minimize else max
@@ -59,47 +59,49 @@ def report_search(standing: Standing) -> SearchReport:
         return pick((each for each in (best, value) if each is not None), default=None)
 
     best_so_far = list(accumulate((trial.value for trial in trials), better))
-    return SearchReport(standing, trials, best_so_far, _importances(standing))
+    return SearchReport(status, trials, best_so_far, _importances(status))
 
 
-def _end_of(trial: Trial, standing: Standing) -> datetime | None:
-    times = (standing.runs[number].stop_time for number in trial.ids if number in standing.runs)
+def _end_of(trial: Trial, status: SearchStatus) -> datetime | None:
+    times = (status.runs[number].stop_time for number in trial.ids if number in status.runs)
     return max(filter(None, times), default=None)
 
 
-def _importances(standing: Standing) -> dict[str, float]:
+def _importances(status: SearchStatus) -> dict[str, float]:
     """By PED-ANOVA, which needs no scikit-learn and only the order of the trials, so stopped and bad ones count too."""
-    sign = 1 if standing.search.goal.minimize else -1
-    scores = [_score(finding, sign) for finding in standing.findings]
+    sign = 1 if status.search.goal.minimize else -1
+    scores = [_score(result, sign) for result in status.results]
     order = sorted(set(filter(None, scores)))
     if sum(score is not None for score in scores) < _LEAST_FOR_IMPORTANCES or len(order) < 2:
         return {}
     ranks = {score: rank for rank, score in enumerate(order)}
-    ranked = [Finding(Fate.MEASURED, sign * ranks[score]) if score else Finding(Fate.SILENT) for score in scores]
+    ranked = [
+        TrialResult(Fate.MEASURED, sign * ranks[score]) if score else TrialResult(Fate.SILENT) for score in scores
+    ]
     with quiet_optuna():
-        study = as_study(replace(standing, findings=ranked))
+        study = as_study(replace(status, results=ranked))
         evaluator = optuna.importance.PedAnovaImportanceEvaluator()
         importances = optuna.importance.get_param_importances(study, evaluator=evaluator)
     return {name: float(share) for name, share in importances.items()}
 
 
-def _score(finding: Finding, sign: int) -> tuple[float, ...] | None:
+def _score(result: TrialResult, sign: int) -> tuple[float, ...] | None:
     """Sorts the best trial first. None if it has nothing to say."""
     tiers = {Fate.MEASURED: 0, Fate.STOPPED: 1, Fate.BAD: 2}
-    return (tiers[finding.fate], -finding.step, sign * (finding.value or 0)) if finding.fate in tiers else None
+    return (tiers[result.fate], -result.step, sign * (result.value or 0)) if result.fate in tiers else None
 
 
-def as_study(standing: Standing) -> optuna.Study:
+def as_study(status: SearchStatus) -> optuna.Study:
     """A copy in memory. The attribute `ids` of each trial names its experiments."""
-    space = standing.search.request.problem.space
+    space = status.search.request.problem.space
     labels = {dimension.label: _labels(dimension) for dimension in space}
     distributions = {dimension.label: distribution_of(dimension, labels[dimension.label]) for dimension in space}
     with quiet_optuna():
-        study = new_study(standing.search.goal.minimize)
-    for trial, finding in zip(standing.search.trials, standing.findings, strict=True):
+        study = new_study(status.search.goal.minimize)
+    for trial, result in zip(status.search.trials, status.results, strict=True):
         pairs = zip(distributions, trial.point, strict=True)
         parameters = {name: labels[name][int(number)] if labels[name] else number for name, number in pairs}
-        study.add_trial(as_optuna_trial(finding, parameters, distributions, {"ids": list(trial.ids)}))
+        study.add_trial(as_optuna_trial(result, parameters, distributions, {"ids": list(trial.ids)}))
     return study
 
 

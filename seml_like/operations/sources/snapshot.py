@@ -27,7 +27,7 @@ _MOST_FILES = 10_000
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class SourceSnapshot:
     contents: dict[str, bytes]  # by path relative to the working directory
     packages: bytes | None = None  # the list of those in its environment
     withheld: tuple[str, ...] = ()  # config files that were left out, as they hold a secret
@@ -45,13 +45,13 @@ class Snapshot:
             put_source(database, "packages.txt", self.packages)
 
 
-def freeze(program: Program, settings: Settings, resolution: Resolution) -> Snapshot:
+def freeze(program: Program, settings: Settings, resolution: Resolution) -> SourceSnapshot:
     """The program's files, and the list of the packages that it has to run with."""
     snapshot = take_snapshot(program, resolution.sources, resolution.import_roots)
     return replace(snapshot, packages=installed_packages(program, settings))
 
 
-def take_snapshot(program: Program, imported: Iterable[str], import_roots: list[str]) -> Snapshot:
+def take_snapshot(program: Program, imported: Iterable[str], import_roots: list[str]) -> SourceSnapshot:
     """Reads the script, the project's modules that it imports, its config files, and what `freeze` names.
 
     `imported` names the files that loading the script used, and `import_roots` the folders that it imports from.
@@ -78,7 +78,9 @@ def take_snapshot(program: Program, imported: Iterable[str], import_roots: list[
             raise ConfigError(f"{root} has over {_MOST_FILES:,} source files to freeze. Narrow seml.project_root_dir.")
     by_default = sorted(contents.keys() - set(map(os.path.normpath, named)))
     withheld = tuple(name for name in by_default if _is_config_with_secret(name, contents[name]))
-    return Snapshot({name: content for name, content in contents.items() if name not in withheld}, withheld=withheld)
+    return SourceSnapshot(
+        {name: content for name, content in contents.items() if name not in withheld}, withheld=withheld
+    )
 
 
 def _is_config_with_secret(name: str, content: bytes) -> bool:

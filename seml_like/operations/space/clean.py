@@ -9,13 +9,13 @@ from pathlib import Path
 
 from seml_like.journal.folder import RunFolder
 from seml_like.journal.plan import read_plan
+from seml_like.model.disk_space import SpaceKind, SpaceUsed
 from seml_like.model.experiment import Experiment
 from seml_like.model.retry.policy import may_be_retried
 from seml_like.model.selection import Selection
-from seml_like.model.space import Kind, Usage
 from seml_like.model.states import ENDED, UNSUCCESSFUL, State
 from seml_like.operations.context import Context
-from seml_like.operations.space.places import Place, code_version_in, find_places, measure, names_in
+from seml_like.operations.space.places import DiskPath, code_version_in, find_places, measure, names_in
 from seml_like.store.belongings import read_needs
 from seml_like.store.experiments import load_experiments, select_ids
 from seml_like.store.failures import load_failures
@@ -23,20 +23,20 @@ from seml_like.store.files import source_id
 from seml_like.store.provenance import stored_by_content
 from seml_like.util.chunks import chunks
 
-_REMOVABLE = (Kind.CHECKPOINTS, Kind.LOGS, Kind.CODE, Kind.ENVIRONMENTS)
+_REMOVABLE = (SpaceKind.CHECKPOINTS, SpaceKind.LOGS, SpaceKind.CODE, SpaceKind.ENVIRONMENTS)
 _REMOVED_AFTER_ONE_CHECK = 1000
 _LARGEST_COMPARED_BYTES = 2**27
 
 
 @dataclass(frozen=True, slots=True)
 class Waste:
-    place: Place
+    place: DiskPath
     paths: list[Path]  # what goes of it
-    usage: Usage
+    usage: SpaceUsed
 
 
 @dataclass(frozen=True)
-class Plan:
+class CleanPlan:
     waste: list[Waste]
     spared: list[int]  # chosen, but they may run again, or a follower needs them
 
@@ -47,7 +47,7 @@ class Cleaned:
     problems: list[OSError] = field(default_factory=list)
 
 
-def plan_clean(context: Context, selection: Selection, log_days: float) -> Plan:
+def plan_clean(context: Context, selection: Selection, log_days: float) -> CleanPlan:
     """Finds what can go, and changes nothing. A file that several experiments share goes only with all of them."""
     chosen = set(select_ids(context.collection, selection.with_default_states(State.COMPLETED)))
     guard, logs_before = _Guard(context, chosen), context.now() - log_days * 86400
@@ -55,11 +55,11 @@ def plan_clean(context: Context, selection: Selection, log_days: float) -> Plan:
     for place in find_places(context):
         may_go = place.kind in _REMOVABLE and guard.allows(place)
         if may_go and (paths := _removable_parts(context, place, logs_before)):
-            waste.append(Waste(place, paths, sum(map(measure, paths), Usage())))
-    return Plan(waste, sorted(chosen - guard.done))
+            waste.append(Waste(place, paths, sum(map(measure, paths), SpaceUsed())))
+    return CleanPlan(waste, sorted(chosen - guard.done))
 
 
-def clean(context: Context, plan: Plan) -> Cleaned:
+def clean(context: Context, plan: CleanPlan) -> Cleaned:
     """Removes what the plan lists, unless something has come to need it since."""
     cleaned = Cleaned()
     for part in chunks(plan.waste, _REMOVED_AFTER_ONE_CHECK):
@@ -87,10 +87,10 @@ class _Guard:
             if _has_ended_for_sure(experiment) and experiment.batch_id not in self._needs.batches
         }
 
-    def allows(self, place: Place) -> bool:
+    def allows(self, place: DiskPath) -> bool:
         if not place.ids <= self.done:
             return False
-        if place.kind is Kind.CODE:
+        if place.kind is SpaceKind.CODE:
             in_use = self._code_in_use(place.path.parent.parent)
             is_free = in_use is not None and place.path.name not in in_use
             return is_free and code_version_in(place.path.name) not in self._needs.code_versions
@@ -124,16 +124,16 @@ def _code_of_run_folders(area: Path) -> set[str] | None:
     return names
 
 
-def _removable_parts(context: Context, place: Place, logs_before: float) -> list[Path]:
+def _removable_parts(context: Context, place: DiskPath, logs_before: float) -> list[Path]:
     try:
         status = place.path.lstat()
     except OSError:
         return []
-    if place.kind is Kind.CHECKPOINTS:
+    if place.kind is SpaceKind.CHECKPOINTS:
         return [place.path] if place.path.is_symlink() else _all_but_the_best(place.path)
-    if place.kind is Kind.LOGS:
+    if place.kind is SpaceKind.LOGS:
         return [place.path] if status.st_mtime <= logs_before and not place.path.is_dir() else []
-    if status.st_uid != os.getuid() or (place.kind is Kind.CODE and not _holds_only_sources(context, place.path)):
+    if status.st_uid != os.getuid() or (place.kind is SpaceKind.CODE and not _holds_only_sources(context, place.path)):
         return []
     return [place.path]
 

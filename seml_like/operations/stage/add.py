@@ -24,7 +24,7 @@ from seml_like.store.keys import Reservation, finish, load_reservation, reserve
 from seml_like.sweep.interpolation import BadReferenceError
 
 if TYPE_CHECKING:
-    from seml_like.model.trials import Standing
+    from seml_like.model.trials import SearchStatus
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class AddedSweep:
     batch_id: int | None = None
     ids: list[int] = field(default_factory=list)
     configs: list[Config] = field(default_factory=list)  # in a dry run, those that would be added
-    searches: "Sequence[Standing]" = ()
+    searches: "Sequence[SearchStatus]" = ()
     differences: Differences = field(default_factory=Differences)  # of the duplicates
     gaps: list[Gap] = field(default_factory=list)  # stored experiments that lacked only new defaults
     has_filled_gaps: bool = False  # or in a dry run, would have

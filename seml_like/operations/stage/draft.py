@@ -12,9 +12,9 @@ from seml_like.model.problems import Problem, SecretInConfig, SecretInFile
 from seml_like.model.request import Program, Resources
 from seml_like.model.resources import alternative_from
 from seml_like.model.settings import Settings
-from seml_like.model.warning import lead_problem
-from seml_like.operations.context import Progress
-from seml_like.operations.sources.snapshot import Snapshot, freeze, git_state
+from seml_like.model.time_limit import lead_problem
+from seml_like.operations.context import ReportProgress
+from seml_like.operations.sources.snapshot import SourceSnapshot, freeze, git_state
 from seml_like.operations.stage.resolve import RefusedConfigError, resolve_configs
 from seml_like.programs.secrets import secrets_in
 from seml_like.sweep.load import GivenSweep, Sweep, load_sweep
@@ -39,7 +39,7 @@ class Draft:
     resources: Resources
     git: GitState | None
     configs: list[Config]  # resolved, in the order of the sweep's own
-    snapshot: Snapshot | None
+    snapshot: SourceSnapshot | None
     options: DraftOptions
 
     def as_batch(self, batch_id: int) -> Batch:
@@ -56,7 +56,7 @@ class Draft:
         yield from map(SecretInFile, self.snapshot.withheld if self.snapshot else ())
 
 
-def make_draft(given: GivenSweep, settings: Settings, options: DraftOptions, progress: Progress) -> Draft:
+def make_draft(given: GivenSweep, settings: Settings, options: DraftOptions, progress: ReportProgress) -> Draft:
     sweep = load_sweep(given, options.overrides)
     program = _program(sweep, settings, options)
     try:

@@ -11,7 +11,7 @@ from seml_like.model.errors import ConfigError
 from seml_like.model.request import Program
 from seml_like.model.selection import Selection
 from seml_like.operations.context import Context
-from seml_like.operations.stage.reload_sources import Update, resolve_anew
+from seml_like.operations.stage.reload_sources import ReloadedExperiment, resolve_anew
 from seml_like.store.identities import apply_new_identities
 from seml_like.store.stored_requests import configs_lacking
 from seml_like.store.upgrade import load_as_upgraded, upgrade_documents
@@ -22,7 +22,7 @@ from seml_like.util.nesting import flatten, merge_dicts, unflatten
 class Gap(NamedTuple):
     """A stored experiment, and the defaults that it lacks."""
 
-    update: Update
+    update: ReloadedExperiment
     defaults: Config  # by their dotted names
     written: Config  # those of them that the sweep names, and that a later default must therefore not replace
 

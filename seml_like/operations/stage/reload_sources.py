@@ -15,7 +15,7 @@ from seml_like.model.request import Program
 from seml_like.model.selection import Selection
 from seml_like.model.states import UNSUCCESSFUL, State
 from seml_like.operations.context import Context
-from seml_like.operations.sources.snapshot import Snapshot, freeze, git_state
+from seml_like.operations.sources.snapshot import SourceSnapshot, freeze, git_state
 from seml_like.operations.stage.environment import save_environment
 from seml_like.operations.stage.references import referable
 from seml_like.operations.stage.resolve import resolve_configs
@@ -33,7 +33,7 @@ _RELOADABLE = (State.STAGED, *UNSUCCESSFUL)
 
 
 @dataclass(frozen=True, slots=True)
-class Update:
+class ReloadedExperiment:
     """One experiment as it was read, and its config under the present code."""
 
     old: Definition
@@ -47,22 +47,22 @@ class Update:
 
 
 @dataclass(frozen=True)
-class Group:
+class ReloadGroup:
     """Experiments that load the same script in the same way, and what they all get."""
 
-    updates: list[Update]
+    updates: list[ReloadedExperiment]
     program: Program
     git: GitState | None
-    snapshot: Snapshot | None
+    snapshot: SourceSnapshot | None
 
 
 @dataclass(frozen=True)
 class Reload:
-    groups: list[Group]
+    groups: list[ReloadGroup]
     left_alone: list[int]  # selected, but completed or in flight
 
     @property
-    def updates(self) -> list[Update]:
+    def updates(self) -> list[ReloadedExperiment]:
         return sorted((update for group in self.groups for update in group.updates), key=lambda update: update.old.id)
 
     def narrowed_to(self, experiments: Iterable[Experiment]) -> "Reload":
@@ -88,7 +88,7 @@ def plan_reload(context: Context, selection: Selection, *, check: bool, any_stat
     return Reload(groups, sorted(set(select_ids(collection, selection)) - {update.old.id for update in updates}))
 
 
-def resolve_anew(context: Context, definitions: Iterable[Definition], *, check: bool) -> list[Group]:
+def resolve_anew(context: Context, definitions: Iterable[Definition], *, check: bool) -> list[ReloadGroup]:
     """What these experiments would be, were they added now."""
     alike: dict[str, list[tuple[Definition, Program]]] = {}
     for definition in definitions:
@@ -111,7 +111,7 @@ def _way_of_loading(program: Program) -> str:
     return repr((script, kind, interpreter))
 
 
-def _plan_group(context: Context, members: list[tuple[Definition, Program]], check: bool) -> Group:
+def _plan_group(context: Context, members: list[tuple[Definition, Program]], check: bool) -> ReloadGroup:
     _, program = members[0]
     if not os.path.isdir(program.working_dir):
         raise ConfigError(f"the project folder {program.working_dir} is not here. If it moved: `update-working-dir`.")
@@ -131,8 +131,8 @@ def _plan_group(context: Context, members: list[tuple[Definition, Program]], che
         # A seed that was drawn for the first attempt stays, and is no part of the identity.
         drawn = {"seed": old.config["seed"]} if "seed" in old.config else {}
         identity = experiment_hash(config, old_program, old.parent.id if old.parent else None)
-        updates.append(Update(old, old_program, drawn | config, identity))
-    return Group(updates, program, git, snapshot)
+        updates.append(ReloadedExperiment(old, old_program, drawn | config, identity))
+    return ReloadGroup(updates, program, git, snapshot)
 
 
 def _with_present_interpreter(program: Program) -> Program:
@@ -145,7 +145,7 @@ def _with_present_interpreter(program: Program) -> Program:
     return replace(program, python=sys.executable, python_from_shell=True)
 
 
-def _refuse_duplicates(context: Context, updates: Sequence[Update]) -> None:
+def _refuse_duplicates(context: Context, updates: Sequence[ReloadedExperiment]) -> None:
     moving = [update for update in updates if update.old.identity not in (None, update.identity)]
     holders = holders_of(context.collection, (update.identity for update in moving))
     for update in moving:
@@ -179,7 +179,9 @@ def apply_reload(context: Context, reload: Reload, *, keep_old: bool) -> list[in
     return sorted(reloaded)
 
 
-def _change(update: Update, code: Mapping[str, object], forced: set[int], code_on_record: set[int]) -> Change:
+def _change(
+    update: ReloadedExperiment, code: Mapping[str, object], forced: set[int], code_on_record: set[int]
+) -> Change:
     experiment, program = update.old.experiment, update.old_program
     change = edits.reload(experiment, program, code, update.config)
     if experiment.state in UNSUCCESSFUL and experiment.last_attempt is None and experiment.id not in code_on_record:

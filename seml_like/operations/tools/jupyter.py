@@ -33,7 +33,7 @@ class Server:
 
 
 @dataclass(frozen=True)
-class Waiting:
+class JobState:
     """The scheduler's words about a job whose server has yet to answer, or why it has none."""
 
     state: str = ""
@@ -72,9 +72,9 @@ exec {shlex.join([*program, "lab" if lab else "notebook", "--no-browser"])} --ip
 """
 
 
-def wait_for_address(server: Server, tell: Callable[[Waiting], None]) -> str:
+def wait_for_address(server: Server, tell: Callable[[JobState], None]) -> str:
     """Waits for the server's address, for as long as the job may be alive. `tell` hears of each change meanwhile."""
-    single, last_waiting, waits = server.single, Waiting(), pauses_between_looks()
+    single, last_waiting, waits = server.single, JobState(), pauses_between_looks()
     while True:
         single.look()
         output = read_tail(server.log, most_bytes=2**18)
@@ -86,7 +86,7 @@ def wait_for_address(server: Server, tell: Callable[[Waiting], None]) -> str:
         if match := _URL.search(output):
             return match[1]
         seen = None if single.problems else single.seen
-        waiting = Waiting(seen.state, seen.reason) if seen else Waiting(problems=tuple(single.problems))
+        waiting = JobState(seen.state, seen.reason) if seen else JobState(problems=tuple(single.problems))
         if waiting != last_waiting:
             tell(waiting)
             last_waiting = waiting

@@ -14,13 +14,13 @@ from seml_like.operations.reconcile.look import look
 from seml_like.operations.watch.forecast import Forecast, awaiting_submission, forecast
 from seml_like.operations.watch.step import Describe, Event, ExperimentEvent, LeftAlone, Report, Snapshot
 from seml_like.operations.watch.steps import NOTICES, STEPS
-from seml_like.operations.watch.steps.on_end import courier_report
+from seml_like.operations.watch.steps.on_end import sender_report
 from seml_like.operations.watch.steps.retry import Failed, jobs_to_ask_about
 from seml_like.store.failures import load_failures
 
 if TYPE_CHECKING:
     from seml_like.operations.mirror.following import Mirroring
-    from seml_like.operations.watch.delivery.courier import Courier
+    from seml_like.operations.watch.delivery.sender import Sender
 
 _RUNNING_SHOWN = 10
 # Between the last tries to deliver, once the sweep has ended.
@@ -62,7 +62,7 @@ class Watcher:
         self.selection, self.describe = selection, describe
         self._ownership: Ownership | None = None
         self._last: Round | None = None
-        self._courier: Courier | None = None
+        self._sender: Sender | None = None
         self._mirroring: Mirroring | None = None
 
     def ownership(self, context: Context) -> Ownership:
@@ -93,37 +93,37 @@ class Watcher:
     def conclude(self, is_patient: bool) -> Round:
         """Waits for what the last round has left to the background. Returns that round, with only the news since."""
         assert self._last is not None
-        if self._courier:
-            self._courier.finish(_LAST_PAUSES if is_patient else ())
+        if self._sender:
+            self._sender.finish(_LAST_PAUSES if is_patient else ())
         if self._mirroring:
             self._mirroring.finish()
         return self._with_background(replace(self._last, news=()))
 
     @property
     def has_undelivered(self) -> bool:
-        return bool(self._courier and self._courier.undelivered)
+        return bool(self._sender and self._sender.undelivered)
 
     def close(self) -> None:
         """Ends a delivery that is under way. The next `watch` repeats it."""
-        if self._courier:
-            self._courier.close()
-            self._courier = None
+        if self._sender:
+            self._sender.close()
+            self._sender = None
 
     def _set_up_background(self, context: Context) -> None:
         """What talks to other services runs beside the rounds, so that none of them can hold up a retry."""
         settings = context.settings
-        if settings.on_end and self._courier is None:
-            from seml_like.operations.watch.delivery.courier import Courier
+        if settings.on_end and self._sender is None:
             from seml_like.operations.watch.delivery.receiver import Receiver
+            from seml_like.operations.watch.delivery.sender import Sender
 
-            self._courier = Courier(Receiver(settings.on_end))
+            self._sender = Sender(Receiver(settings.on_end))
         if settings.mirrors and self._mirroring is None:
             from seml_like.operations.mirror.following import Mirroring
 
             self._mirroring = Mirroring(settings, context.collection.name, self.selection)
 
     def _with_background(self, latest: Round) -> Round:
-        report = courier_report(self._courier) if self._courier else Report()
+        report = sender_report(self._sender) if self._sender else Report()
         if self._mirroring:
             report += Report(warnings=self._mirroring.warnings)
         return replace(latest, report=latest.report + report, news=[*latest.news, *report.events])
@@ -132,7 +132,7 @@ class Watcher:
         ownership, dead = self.ownership(context), self.selection.within(*DEAD)
         seen = look(context, also_ask=lambda: jobs_to_ask_about(context, dead, ownership))
         failures = load_failures(context.collection, dead)
-        snapshot = Snapshot(context, self.selection, ownership, seen, failures, self.describe, self._courier)
+        snapshot = Snapshot(context, self.selection, ownership, seen, failures, self.describe, self._sender)
         report = Report()
         for step in STEPS:
             report += step(snapshot, report)

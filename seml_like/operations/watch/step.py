@@ -13,7 +13,7 @@ from seml_like.operations.ownership import Ownership
 from seml_like.operations.reconcile.look import Look
 
 if TYPE_CHECKING:
-    from seml_like.operations.watch.delivery.courier import Courier
+    from seml_like.operations.watch.delivery.sender import Sender
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Snapshot:
     look: Look
     failures: Sequence[Failure]  # the selected experiments that are FAILED or KILLED
     describe: Describe
-    courier: "Courier | None" = None  # if ON_END is set
+    sender: "Sender | None" = None  # if ON_END is set
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 
 from seml_like.schedulers.base import Accepted, ArrayRequest, Refused, Unsure
-from seml_like.schedulers.commands import Failure, Finished
+from seml_like.schedulers.commands import CommandFailure, Finished
 from seml_like.schedulers.lsf.replies import lsf_name
 
 # LSF signals every process of a job, and SIGUSR1 would kill those that do not expect it. So the warning is SIGURG,
@@ -60,7 +60,7 @@ def environment(inherited: Mapping[str, str]) -> dict[str, str]:
 
 
 def read_reply(finished: Finished) -> Accepted | Refused | Unsure:
-    if finished.failure is Failure.NOT_STARTED:
+    if finished.failure is CommandFailure.NOT_STARTED:
         return Refused(finished.problem())
     said = finished.stdout + finished.stderr
     ids = set(_JOB_ID.findall(said))

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 
 from seml_like.model.settings import Options
-from seml_like.model.warning import warning_lead
+from seml_like.model.time_limit import warning_lead
 from seml_like.schedulers.base import Accepted, ArrayRequest, Refused, Unsure
 from seml_like.schedulers.batch import option_words
-from seml_like.schedulers.commands import Failure, Finished
+from seml_like.schedulers.commands import CommandFailure, Finished
 
 # These would change how the job is named, found, logged or started. Others, such as SBATCH_ACCOUNT, are site defaults.
 _HARMFUL = re.compile(
@@ -80,7 +80,7 @@ def overtime(stderr: str) -> float:
 
 
 def read_reply(finished: Finished) -> Accepted | Refused | Unsure:
-    if finished.failure is Failure.NOT_STARTED:
+    if finished.failure is CommandFailure.NOT_STARTED:
         return Refused(finished.problem())
     ids = {(match[1] or match[3], match[2] or match[4]) for match in _JOB_ID.finditer(finished.stdout)}
     if finished.code == 0:

@@ -87,14 +87,14 @@ def _store_all(collection: MongoCollection, folder: RunFolder, journals: dict[in
     if not journals:
         return
     # Most commands find no journal, and should not wait for the types of its events to load.
-    from seml_like.store.ingest.together import store_together
-    from seml_like.store.ingest.transfer import Transfer
+    from seml_like.store.ingest.many_journals import store_together
+    from seml_like.store.ingest.one_journal import JournalIngest
 
     done = store_together(collection, folder, {key: generations[-1] for key, generations in journals.items()})
     journals = {key: generations for key, generations in journals.items() if key not in done}
     by_id = {experiment.id: experiment for experiment in load_experiments(collection, journals)}
     for experiment_id, generations in journals.items():
-        transfer = Transfer(collection, folder, experiment_id, by_id.get(experiment_id))
+        transfer = JournalIngest(collection, folder, experiment_id, by_id.get(experiment_id))
         try:
             for generation in generations:
                 transfer.store(generation)

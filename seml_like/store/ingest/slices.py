@@ -32,23 +32,23 @@ _FIELD_FOR: dict[type, str] = {
 
 
 @dataclass
-class Step:
+class IngestStep:
     change: Change  # if it is empty, the experiment is to be read again
     flaws: list[str] = field(default_factory=list)
     replaced_files: list[FileId] = field(default_factory=list)  # of no more use once the change holds
 
 
-def reopening_step(experiment: Experiment, journal: Journal, generation: int) -> Step | None:
+def reopening_step(experiment: Experiment, journal: Journal, generation: int) -> IngestStep | None:
     """Opens the attempt of a later run of the task. None if there is nothing to open."""
     runner = read_runner_slice(journal, 0, fits)
     first = next((event for event in runner.events.values() if isinstance(event, Claimed | Heartbeat)), runner.exit)
     change = ingest.reopen(experiment, generation, first) if first else None
-    return Step(change) if change else None
+    return IngestStep(change) if change else None
 
 
 def next_step(
     collection: MongoCollection, experiment: Experiment, folder: RunFolder, essentials_only: bool
-) -> Step | None:
+) -> IngestStep | None:
     """Stores the current attempt's next lines. None if it has no more; raises if it has more than can be read."""
     attempt = experiment.current_attempt()
     if attempt.exit:
@@ -68,19 +68,19 @@ def next_step(
         if skip := _step_over_zeros(experiment, journal):
             return skip
         if has_claim and read_script_slice(journal, attempt.script_offset, fits).has_lines:
-            return Step(amend(experiment))  # it has grown since it was read
+            return IngestStep(amend(experiment))  # it has grown since it was read
         if is_marked and not attempt.has_result:
             raise SemlLikeError("the script has returned a result, which cannot be read")
     if runner.exit is None:
         change = ingest.conclude_abandoned(experiment) if is_marked and journal.abandoned_mark.exists() else None
-        return Step(change) if change else None
+        return IngestStep(change) if change else None
     record = runner.exit.record
     if essentials_only:
         record = replace(record, output="", filtered_output=None, stack="", stacks=())
-    return Step(ingest.conclude(experiment, replace(runner.exit, record=record)), runner.flaws)
+    return IngestStep(ingest.conclude(experiment, replace(runner.exit, record=record)), runner.flaws)
 
 
-def _step_over_zeros(experiment: Experiment, journal: Journal) -> Step | None:
+def _step_over_zeros(experiment: Experiment, journal: Journal) -> IngestStep | None:
     """None if neither stream is held up by zeros. Raises while the data may still arrive."""
     attempt = experiment.current_attempt()
     for name, stream, offset in (
@@ -93,7 +93,7 @@ def _step_over_zeros(experiment: Experiment, journal: Journal) -> Step | None:
             flaw = f"a block of zeros in {stream.name} was skipped"
             change = ingest.absorb(experiment, [Note(flaw)], ingest.Recorded())
             change.set |= attempt.paths(**{name: zeros.end})
-            return Step(change, [flaw])
+            return IngestStep(change, [flaw])
     return None
 
 
@@ -104,7 +104,7 @@ def _absorbing_step(
     runner: Slice,
     script: Slice,
     essentials_only: bool,
-) -> Step:
+) -> IngestStep:
     attachments = Attachments(collection, experiment, journal, files_only=essentials_only)
     script_events, missing_files = attachments.store(script.events)
     events = [*runner.events.values(), *script_events]
@@ -115,7 +115,7 @@ def _absorbing_step(
         series = []
         flaws.append("points were left out, as another tool has changed the stored metrics")
     if series is None:
-        return Step(amend(experiment))
+        return IngestStep(amend(experiment))
     if essentials_only:
         events = [event for event in events if isinstance(event, Claimed | Heartbeat | Ended)]
         series, flaws = [], [_NO_ROOM]
@@ -126,8 +126,8 @@ def _absorbing_step(
         if lines.has_lines:
             change.set |= experiment.current_attempt().paths(**{name: lines.end})
     if earlier_info and "info" in change.set and earlier_info != _blob_id(change.set["info"]):
-        return Step(change, flaws, [earlier_info])
-    return Step(change, flaws)
+        return IngestStep(change, flaws, [earlier_info])
+    return IngestStep(change, flaws)
 
 
 def _read_recorded(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.outcome import describe_exit
+from seml_like.operations.tools.doctor.probe_job import ProbeJob
 from seml_like.operations.tools.doctor.survey import Survey
-from seml_like.operations.tools.doctor.trial import Trial
 from seml_like.runner.probe import ALL_SEEN, NO_INTERPRETER, NodeAnswer
 from seml_like.util.text import human_duration
 from seml_like.views.doctor.checks import Check, broken, ok, skipped, warning
@@ -17,24 +17,26 @@ _SHARED_FOLDER = "Keep projects and seml.output_dir on a file system that the no
 _JOURNALS = "Jobs write their journals, and your commands store those"
 
 
-def node_checks(here: Survey, folder: Path, wait: float, trial: Trial | SemlLikeError | OSError | None) -> list[Check]:
-    """The checks of the job. `trial` is what `try_a_node` has returned for this folder and this time to wait."""
-    if trial is None:
+def node_checks(
+    here: Survey, folder: Path, wait: float, probe: ProbeJob | SemlLikeError | OSError | None
+) -> list[Check]:
+    """The checks of the job. `probe` is what `try_a_node` has returned for this folder and this time to wait."""
+    if probe is None:
         return [broken(JOB, "No job can be submitted.", "See to the scheduler first.")]
-    if isinstance(trial, SemlLikeError):
-        return [broken(JOB, str(trial), _OTHER_OPTIONS)]
-    if isinstance(trial, OSError):
-        return [broken(JOB, f"Cannot write in {folder}: {trial.strerror}.", "Name a folder of yours with --folder.")]
-    if trial.answer is None:
-        return [_unanswered(trial, folder, wait)]
-    answer = trial.answer
-    node = (trial.seen and trial.seen.node) or answer.node or "a node"
-    checks = [ok(JOB, f"Job {trial.job.id or trial.job.name} ran on {node}"), _folder(answer, folder)]
+    if isinstance(probe, SemlLikeError):
+        return [broken(JOB, str(probe), _OTHER_OPTIONS)]
+    if isinstance(probe, OSError):
+        return [broken(JOB, f"Cannot write in {folder}: {probe.strerror}.", "Name a folder of yours with --folder.")]
+    if probe.answer is None:
+        return [_unanswered(probe, folder, wait)]
+    answer = probe.answer
+    node = (probe.seen and probe.seen.node) or answer.node or "a node"
+    checks = [ok(JOB, f"Job {probe.job.id or probe.job.name} ran on {node}"), _folder(answer, folder)]
     if here.settings.setup_command and answer.sees_folder:
         checks.append(_setup(answer))
     if answer.sees_folder and answer.setup_status is None:
         return [*checks, skipped(INTERPRETER, SETUP), skipped(DATABASE, SETUP)]
-    return [*checks, _interpreter(answer), _untried(here, trial.credentials) or _database(answer)]
+    return [*checks, _interpreter(answer), _untried(here, probe.credentials) or _database(answer)]
 
 
 def _untried(here: Survey, credentials: str | SemlLikeError | None) -> Check | None:
@@ -50,10 +52,10 @@ def _untried(here: Survey, credentials: str | SemlLikeError | None) -> Check | N
     return None if credentials else ok(DATABASE, f"Not used, as it is behind a jump host. {_JOURNALS}")
 
 
-def _unanswered(trial: Trial, folder: Path, wait: float) -> Check:
-    seen, job = trial.seen, f"Job {trial.job.id or trial.job.name}"
-    if trial.refused:
-        return broken(JOB, f"The job was refused: {trial.problem}", _OTHER_OPTIONS)
+def _unanswered(probe: ProbeJob, folder: Path, wait: float) -> Check:
+    seen, job = probe.seen, f"Job {probe.job.id or probe.job.name}"
+    if probe.refused:
+        return broken(JOB, f"The job was refused: {probe.problem}", _OTHER_OPTIONS)
     if seen and seen.is_end:
         ending = ", ".join(filter(None, (seen.state, describe_exit(seen.exit_code, seen.signal))))
         if seen.cause:
@@ -63,7 +65,7 @@ def _unanswered(trial: Trial, folder: Path, wait: float) -> Check:
     state = ", ".join(filter(None, (seen.state, seen.reason))) if seen else "not in the queue"
     if seen and seen.stuck:
         return broken(JOB, f"{job} would never start: {state}.", _OTHER_OPTIONS)
-    detail = f"{job} gave no answer within {human_duration(wait)}: {trial.problem or state}."
+    detail = f"{job} gave no answer within {human_duration(wait)}: {probe.problem or state}."
     return broken(JOB, detail, "Give it longer with --wait, or choose a quieter partition with --set partition=NAME.")
 
 

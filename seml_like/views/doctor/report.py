@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from seml_like.operations.tools.doctor.trial import Happened, JobEvent
+from seml_like.operations.tools.doctor.probe_job import Happened, JobEvent
 from seml_like.settings.origins import DEFAULT, Origin
 from seml_like.views.blocks import Line, message, warning
 from seml_like.views.doctor.checks import Check, is_well

@@ -10,7 +10,7 @@ from seml_like.model.retry.policy import may_be_retried
 from seml_like.model.selection import Selection
 from seml_like.model.states import DEAD, State, read_state
 from seml_like.operations.inspect.overview import Overview
-from seml_like.operations.launch.dependencies import Blocker, Obstacle
+from seml_like.operations.launch.dependencies import Blocker, BlockReason
 from seml_like.operations.ownership import OtherOwner
 from seml_like.operations.reconcile.replies import SchedulerReplies
 from seml_like.operations.retry.restage import FolderUnseen, old_jobs
@@ -25,7 +25,7 @@ from seml_like.store.outcomes import Undelivered, load_undelivered
 # The causes of experiments that stay STAGED.
 REFUSED, CANCELLED, BLOCKED = "refused", "cancelled", "blocked"
 # What waits behind these will yet run, or get an outcome of its own.
-_MAY_PASS = (Obstacle.UNFINISHED, Obstacle.NEVER_STARTED, Obstacle.LOCAL_SEARCH, Obstacle.STOPPED_EARLY)
+_MAY_PASS = (BlockReason.UNFINISHED, BlockReason.NEVER_STARTED, BlockReason.LOCAL_SEARCH, BlockReason.STOPPED_EARLY)
 
 
 class Due(NamedTuple):
@@ -91,7 +91,7 @@ def _is_for_good(snapshot: Snapshot, blocker: Blocker, given_up: set[int]) -> bo
     while blocker.blocked_by:
         blocker = blocker.blocked_by
         elsewhere = blocker.collection or elsewhere
-    if blocker.obstacle is not Obstacle.UNSUCCESSFUL or State.INTERRUPTED in blocker.unsuccessful:
+    if blocker.obstacle is not BlockReason.UNSUCCESSFUL or State.INTERRUPTED in blocker.unsuccessful:
         return blocker.obstacle not in _MAY_PASS
     context = snapshot.context.on(elsewhere) if elsewhere else snapshot.context
     dead = Selection.of_ids(number for ids in blocker.unsuccessful.values() for number in ids).within(*DEAD)

@@ -15,7 +15,7 @@ from seml_like.operations.launch.recording import new_launch_name
 from seml_like.operations.watch.cron import log_file
 from seml_like.operations.watch.job import chain as jobs
 from seml_like.operations.watch.job.chain import Order
-from seml_like.operations.watch.job.standing import WatchJob, end_chain, read_watch_job
+from seml_like.operations.watch.job.status import WatchJob, end_chain, read_watch_job
 from seml_like.schedulers.base import Refused, Unsure
 from seml_like.settings.cron import cron_environment
 from seml_like.store import watch_jobs as records
@@ -57,8 +57,8 @@ def begin_watch_job(context: Context, request: JobRequest) -> tuple[WatchJob | N
     if is_local_to_other_host(address, site, os.uname().nodename):
         raise _refusal(f"The database is at {address.hosts}, which on a node is the node itself.")
     chain = _new_chain(context, site, options)
-    if standing := _take_turn(context, chain):
-        return standing, False
+    if watch_job := _take_turn(context, chain):
+        return watch_job, False
 
     patience = (request.interval, request.give_up_after, request.cancel_on_give_up)
     # With the file named, a node that misses the settings cannot start an embedded server of its own.
@@ -122,12 +122,12 @@ def _take_turn(context: Context, ours: Chain) -> WatchJob | None:
         for record in records.load_watch_records(context.collection):
             if (record.chain.owner, record.chain.site) != (ours.owner, ours.site):
                 continue
-            standing = read_watch_job(context, record.chain)
-            if standing.jobs is None:
-                raise SchedulerUnavailableError(f"It is not known whether a watch job is there: {standing.problem}")
-            if standing.jobs:
+            watch_job = read_watch_job(context, record.chain)
+            if watch_job.jobs is None:
+                raise SchedulerUnavailableError(f"It is not known whether a watch job is there: {watch_job.problem}")
+            if watch_job.jobs:
                 if records.rely_on(context.collection, record.chain):
-                    return standing
+                    return watch_job
             elif _may_yet_appear(context, record):
                 time.sleep(next(waits))
             else:
@@ -144,20 +144,20 @@ def _await_first_word(context: Context, chain: Chain) -> WatchJob | None:
     """Only a node can tell of a firewall. If the job starts at once, the user is spared a watch that cannot work."""
     began, waits = time.monotonic(), pauses(0.3, 2, factor=1.3)
     while True:
-        standing, word = read_watch_job(context, chain), jobs.read_word(chain)
+        watch_job, word = read_watch_job(context, chain), jobs.read_word(chain)
         if not records.is_recorded(context.collection, chain):
             end_chain(context, chain, wait=False)
             return None
         if word and not word.startswith(jobs.NO_SUCCESSOR_YET):
             end_chain(context, chain, wait=False)
             raise _refusal(word)
-        has_started = any(each.report.phase is Phase.ACTIVE for each in standing.jobs or ())
+        has_started = any(each.report.phase is Phase.ACTIVE for each in watch_job.jobs or ())
         if word is not None or time.monotonic() - began > (_REPORT_SECONDS if has_started else _START_SECONDS):
             break
         time.sleep(next(waits))
-    standing = read_watch_job(context, chain)
-    if standing.jobs != []:
-        return standing
+    watch_job = read_watch_job(context, chain)
+    if watch_job.jobs != []:
+        return watch_job
     if not records.delete_chain(context.collection, chain):
         return None
     jobs.remove_files(chain)

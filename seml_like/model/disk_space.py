@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from seml_like.model.states import Word
+from seml_like.model.states import TextEnum
 
 
-class Kind(Word):
+class SpaceKind(TextEnum):
     CHECKPOINTS = "checkpoints"
     FOLDERS = "folders"
     LOGS = "logs"
@@ -20,13 +20,13 @@ class Kind(Word):
     SOURCES = "sources"
 
 
-IN_DATABASE = (Kind.EXPERIMENTS, Kind.METRICS, Kind.ARTIFACTS, Kind.SOURCES)
+IN_DATABASE = (SpaceKind.EXPERIMENTS, SpaceKind.METRICS, SpaceKind.ARTIFACTS, SpaceKind.SOURCES)
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class SpaceUsed:
     files: int = 0  # or documents
     bytes: int = 0
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.files + other.files, self.bytes + other.bytes)
+    def __add__(self, other: "SpaceUsed") -> "SpaceUsed":
+        return SpaceUsed(self.files + other.files, self.bytes + other.bytes)

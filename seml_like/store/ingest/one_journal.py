@@ -13,8 +13,8 @@ from seml_like.store.connection.outages import is_about_the_record
 from seml_like.store.experiments import commit, load_experiment
 from seml_like.store.files import delete_files
 from seml_like.store.ingest.history import trim_history
-from seml_like.store.ingest.slices import Step, next_step, reopening_step
-from seml_like.store.ingest.together import delete_if_reset, mark_completed
+from seml_like.store.ingest.many_journals import delete_if_reset, mark_completed
+from seml_like.store.ingest.slices import IngestStep, next_step, reopening_step
 from seml_like.store.ingest.unread import store_unread_points
 from seml_like.store.queries import as_filter, as_update
 from seml_like.store.repairs import repair_matching
@@ -26,7 +26,7 @@ _MOST_IDLE_ROUNDS = 20
 
 def store_journals(collection: MongoCollection, folder: RunFolder, experiment_id: int, generation: int) -> None:
     """Stores one experiment's journals up to this generation."""
-    transfer = Transfer(collection, folder, experiment_id, load_experiment(collection, experiment_id))
+    transfer = JournalIngest(collection, folder, experiment_id, load_experiment(collection, experiment_id))
     for earlier in range(generation + 1):
         if folder.journal(experiment_id, earlier).path.exists():
             transfer.store(earlier)
@@ -41,7 +41,7 @@ def _stored_so_far(experiment: Experiment | None) -> tuple[object, ...]:
 
 
 @dataclass
-class Transfer:
+class JournalIngest:
     """Stores the journals that one experiment has in one run folder."""
 
     collection: MongoCollection
@@ -94,7 +94,7 @@ class Transfer:
             idle_rounds = idle_rounds + 1 if _stored_so_far(self.experiment) == _stored_so_far(experiment) else 0
         raise ValueError("its document accepts no change")
 
-    def _take(self, before: Experiment, step: Step) -> None:
+    def _take(self, before: Experiment, step: IngestStep) -> None:
         change = unless_journal_advanced(before, step.change)
         after = None if change.is_empty else commit(self.collection, change)
         if after is None:

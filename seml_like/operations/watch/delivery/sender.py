@@ -27,7 +27,7 @@ class News:
     problem: str | None  # of the last pass
 
 
-class Courier:
+class Sender:
     """Makes one pass at a time over the outcomes that are due. Its methods are for one thread, that of the rounds."""
 
     def __init__(self, receiver: Receiver) -> None:

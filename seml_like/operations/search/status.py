@@ -10,7 +10,7 @@ from seml_like.model.retry.policy import decide
 from seml_like.model.search import Search
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.model.states import DEAD, State
-from seml_like.model.trials import Run, Standing
+from seml_like.model.trials import SearchStatus, TrialRun
 from seml_like.operations.context import Context
 from seml_like.operations.retry.restage import ran_locally
 from seml_like.results.runs import read_metric
@@ -19,20 +19,20 @@ from seml_like.store.searches import load_searches
 from seml_like.store.trials import load_trial_runs
 
 
-def read_standings(context: Context, selection: Selection = EVERYTHING) -> list[Standing]:
-    return standings_of(context, load_searches(context.collection, selection))
+def read_searches(context: Context, selection: Selection = EVERYTHING) -> list[SearchStatus]:
+    return with_status(context, load_searches(context.collection, selection))
 
 
-def standings_of(context: Context, searches: Collection[Search]) -> list[Standing]:
+def with_status(context: Context, searches: Collection[Search]) -> list[SearchStatus]:
     """The searches with one metric share their queries, since a grid can make a thousand of them."""
     runs_by_metric = {}
     for metric in {search.goal.metric for search in searches}:
         trials = (trial for search in searches if search.goal.metric == metric for trial in search.trials)
         runs_by_metric[metric] = _read_runs(context, {number for trial in trials for number in trial.ids}, metric)
-    return [Standing.of(search, runs_by_metric[search.goal.metric]) for search in searches]
+    return [SearchStatus.of(search, runs_by_metric[search.goal.metric]) for search in searches]
 
 
-def _read_runs(context: Context, ids: Collection[int], metric: str) -> dict[int, Run]:
+def _read_runs(context: Context, ids: Collection[int], metric: str) -> dict[int, TrialRun]:
     runs = load_trial_runs(context.collection, ids, to_date(context.now()))
     completed = {number for number, run in runs.items() if run.state is State.COMPLETED}
     for number, value in read_metric(context.collection, completed, metric).items():

@@ -32,7 +32,7 @@ class Happened(Enum):
 
 @dataclass(frozen=True)
 class JobEvent:
-    """What the user must hear of at once, as a Ctrl-C may keep the trial from returning."""
+    """What the user must hear of at once, as a Ctrl-C may keep the probe from returning."""
 
     what: Happened
     job: str  # its id, or else its name
@@ -43,7 +43,7 @@ Listener = Callable[[JobEvent], None]
 
 
 @dataclass(frozen=True)
-class Trial:
+class ProbeJob:
     """What became of the job."""
 
     job: Job
@@ -56,7 +56,7 @@ class Trial:
 
 def try_a_node(
     here: Survey, folder: Path, changes: Options, wait: float, tell: Listener = lambda event: None
-) -> Trial | SemlLikeError | OSError | None:
+) -> ProbeJob | SemlLikeError | OSError | None:
     """Runs the job. Returns the error if it cannot be prepared, and None if no scheduler answers."""
     if here.scheduler.description.site is None:
         return None
@@ -67,19 +67,19 @@ def try_a_node(
     except SemlLikeError as error:
         credentials = error
     try:
-        return _run_trial(here.settings, folder, _tiny_job(here.settings, changes), credentials, wait, tell)
+        return _run_probe(here.settings, folder, _tiny_job(here.settings, changes), credentials, wait, tell)
     except (SemlLikeError, OSError) as error:
         return error
 
 
-def _run_trial(
+def _run_probe(
     settings: Settings,
     folder: Path,
     options: Options,
     credentials: str | SemlLikeError | None,
     wait: float,
     tell: Listener,
-) -> Trial:
+) -> ProbeJob:
     single = SingleJob.checked(settings, "seml-like-doctor", options)
     with TemporaryDirectory(prefix=".seml-like-doctor-", dir=folder, ignore_cleanup_errors=True) as made:
         answers, script = Path(made), Path(made, "job.sh")
@@ -92,7 +92,7 @@ def _run_trial(
         try:
             reply = single.submit(settings, script, log_stem, options)
             if isinstance(reply, Refused):
-                return Trial(single.job, credentials, reply.message, refused=True)
+                return ProbeJob(single.job, credentials, reply.message, refused=True)
             if isinstance(reply, Accepted):
                 tell(JobEvent(Happened.SUBMITTED, reply.job_id))
             answer = _await_answer(single, answers, wait)
@@ -100,7 +100,7 @@ def _run_trial(
             if not (isinstance(reply, Refused) or single.has_ended or answer):
                 tell(_cancel(single))
     unconfirmed = reply.message if isinstance(reply, Unsure) and not single.seen else None
-    return Trial(single.job, credentials, " ".join(single.problems) or unconfirmed, seen=single.seen, answer=answer)
+    return ProbeJob(single.job, credentials, " ".join(single.problems) or unconfirmed, seen=single.seen, answer=answer)
 
 
 def _tiny_job(settings: Settings, changes: Options) -> Options:

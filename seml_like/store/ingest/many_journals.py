@@ -13,7 +13,7 @@ from seml_like.store.connection.outages import is_about_the_record
 from seml_like.store.experiments import apply_all, load_experiments
 from seml_like.store.files import delete_files_of
 from seml_like.store.ingest.metrics import delete_metrics
-from seml_like.store.ingest.slices import Step, next_step
+from seml_like.store.ingest.slices import IngestStep, next_step
 from seml_like.store.ingest.unread import store_unread_points
 from seml_like.store.run_folders import durably
 from seml_like.util.chunks import chunks
@@ -87,7 +87,7 @@ def _advance(collection: MongoCollection, folder: RunFolder, experiments: list[E
     return [experiment for experiment in now.values() if _is_plain(experiment, folder)]
 
 
-def _needs_more_than_its_write(step: Step) -> bool:
+def _needs_more_than_its_write(step: IngestStep) -> bool:
     return bool(step.flaws or step.replaced_files or step.change.is_empty)
 
 

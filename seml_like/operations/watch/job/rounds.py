@@ -33,7 +33,7 @@ class _Dismissed(Exception):
     """This job is not the one to watch."""
 
 
-class Keeper:
+class JobWatcher:
     def __init__(self, order: Order, settings: Settings, open_context: OpenContext, watcher: Watcher) -> None:
         self._order, self._settings, self._open_context, self._watcher = order, settings, open_context, watcher
         self._chain, self._scheduler = order.chain, get_scheduler(settings, order.chain.scheduler)
