@@ -87,7 +87,7 @@ class WatchVerbs(RetryVerbs):
             )
         if once and give_up_after is not None:
             raise UsageError(
-                "A single round cannot know how long the trouble has lasted; drop --give-up-after (give_up_after=)."
+                "One round cannot tell how long trouble lasts; drop --give-up-after (give_up_after= in Python)."
             )
         options = WatchOptions(
             interval=_seconds("interval", interval),

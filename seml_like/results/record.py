@@ -113,7 +113,7 @@ def find_record(
     """The result and the list of sources can be large, and are empty unless they are asked for."""
     fields = [*_FIELDS, *(["result"] if with_result else [])]
     if with_sources:
-        fields += [*SOURCE_FIELDS, "attempts.source_files"]
+        fields = [*(name for name in fields if not name.startswith("attempts.")), "attempts", *SOURCE_FIELDS]
     return next(
         map(ExperimentRecord.read, load_well_shaped(collection, Selection.of_ids([experiment_id]), fields)), None
     )

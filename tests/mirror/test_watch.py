@@ -10,6 +10,7 @@ from seml_like.operations.mirror import following
 from seml_like.operations.mirror.copying import Copied, describe
 from seml_like.operations.mirror.worker import MirrorProcess
 from seml_like.settings.load import load_settings
+from seml_like.views.problems import problem_text
 from tests.mirror.conftest import FIRST_LOSS
 from tests.mirror.test_tensorboard import curve, folder_of
 
@@ -27,7 +28,7 @@ def test_a_server_that_hangs_holds_up_no_round(sweep, write_settings, monkeypatc
     monkeypatch.setattr(following, "_LAST_WAIT_SECONDS", 0)
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "600")
     started = []
-    monkeypatch.setattr(following, "Worker", lambda *order: started.append(MirrorProcess(*order)) or started[-1])
+    monkeypatch.setattr(following, "MirrorProcess", lambda *order: started.append(MirrorProcess(*order)) or started[-1])
     with socket.create_server(("127.0.0.1", 0)) as silent:
         write_settings({"MIRRORS": {"mlflow": {"URI": f"http://127.0.0.1:{silent.getsockname()[1]}"}}})
         try:
@@ -51,7 +52,7 @@ class HeldWorker:
 
 def test_one_pass_goes_on_at_a_time_and_one_more_sees_the_end(write_settings, monkeypatch):
     passes = []
-    monkeypatch.setattr(following, "Worker", lambda *order: passes.append(HeldWorker(order[-1])) or passes[-1])
+    monkeypatch.setattr(following, "MirrorProcess", lambda *order: passes.append(HeldWorker(order[-1])) or passes[-1])
     write_settings({"MIRRORS": {"wandb": {}}})
     mirroring = following.Mirroring(load_settings(), "ours", EVERYTHING)
     mirroring.advance()
@@ -60,7 +61,7 @@ def test_one_pass_goes_on_at_a_time_and_one_more_sees_the_end(write_settings, mo
 
     passes[0].copied = Copied(problem="timed out")
     mirroring.advance()
-    assert ["W&B is behind: timed out" in text for text in mirroring.warnings] == [True]
+    assert ["W&B is behind: timed out" in problem_text(each) for each in mirroring.warnings] == [True]
     passes[1].copied = Copied(place="there")
     mirroring.advance()
     assert (mirroring.warnings, passes[2].request.last_place) == ([], "there")

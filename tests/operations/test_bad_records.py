@@ -23,6 +23,7 @@ from seml_like.store.ingest.history import trim_history
 from seml_like.store.ingest.journals import ingest_journals
 from seml_like.store.ingest.one_journal import store_journals
 from seml_like.store.run_folders import release_folder
+from seml_like.views.problems import problem_text
 from tests.operations.staging import context_of, stage, start_all
 
 
@@ -100,7 +101,9 @@ def test_no_odd_field_of_an_event_costs_the_result(collection, world, folder, ki
     unread = ingest_journals(collection)
 
     assert unread.ids == set()
-    assert [problem.startswith("In the journal of experiment 1,") for problem in unread.problems] == [True]
+    assert [problem_text(problem).startswith("In the journal of experiment 1,") for problem in unread.problems] == [
+        True
+    ]
     assert results() == {1: "kept", 2: world.runs[1].token}
     assert "no more than the outcome" not in repr(collection.find_one(1)["attempts"])
 
@@ -136,7 +139,7 @@ def test_a_document_with_no_room_still_gets_its_result(collection, folder):
     append(folder, {"event": "info", "value": {"text": "y" * 100_000}})
     finish(folder)
 
-    assert "experiment 1" in ingest_journals(collection).problems[0]
+    assert "experiment 1" in problem_text(ingest_journals(collection).problems[0])
     assert results() == {1: "kept"}
 
 
@@ -224,7 +227,7 @@ def test_the_result_corrects_a_death_that_seml_recorded(collection, world):
     world.runs[0].finish()
     collection.update_one({"_id": 1}, {"$set": {"status": "KILLED"}})
 
-    assert "experiment 1 was damaged" in ingest_journals(collection).problems[0]
+    assert "experiment 1 was damaged" in problem_text(ingest_journals(collection).problems[0])
     assert states(collection) == ["COMPLETED", "RUNNING"]
 
 
@@ -234,7 +237,7 @@ def test_zeros_in_place_of_the_result_decide_nothing(collection, world, context,
     whole = stream.read_bytes()
     stream.write_bytes(whole[:-30] + bytes(30))
 
-    assert "shows zeros" in look(context).warnings[0]
+    assert "shows zeros" in problem_text(look(context).warnings[0])
     assert states(collection) == ["RUNNING", "RUNNING"]
     stream.write_bytes(whole)
     assert results() == {1: world.runs[0].token}
@@ -272,7 +275,7 @@ def test_a_moved_project_gets_no_verdict_and_its_journals_are_followed(collectio
     moved = root.rename(root.with_name("moved"))
 
     for _ in range(3):
-        assert "cannot be seen from here, so experiments 1-2" in look(context).warnings[0]
+        assert "cannot be seen from here, so experiments 1-2" in problem_text(look(context).warnings[0])
     assert states(collection) == ["PENDING", "PENDING"]
 
     assert move_project(context, EVERYTHING, str(moved)) == Moved([1, 2], [], [])

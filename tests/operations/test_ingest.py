@@ -8,6 +8,7 @@ import pytest
 from seml_like import get_metrics
 from seml_like.journal.folder import RunFolder
 from seml_like.store.ingest.journals import ingest_journals
+from seml_like.views.problems import problem_text
 from tests.operations.staging import stage, start_all
 
 
@@ -91,5 +92,5 @@ def test_a_journal_from_a_newer_release_is_kept_and_named(collection, world):
     unread = ingest_journals(collection)
 
     assert unread.ids == {1}
-    assert "upgrade" in unread.problems[0]
+    assert "upgrade" in problem_text(unread.problems[0])
     assert RunFolder(Path(collection.find_one()["folder"])).journals() == {1: [0]}

@@ -11,6 +11,7 @@ from seml_like.journal.folder import RunFolder
 from seml_like.store.connection.address import Address
 from seml_like.store.connection.client import open_client
 from seml_like.store.ingest.journals import ingest_journals
+from seml_like.views.problems import problem_text
 from tests.operations.staging import stage, start_all
 from tests.support import running
 from tests.support.mongo_lab import MongoLab
@@ -49,7 +50,7 @@ def test_a_result_that_only_the_primary_had_survives_its_death(members, tmp_path
             impatient.update_one({"_id": 1}, {"$set": {"as": "the intent of a start would be"}})
         with monkeypatch.context() as patch:
             patch.setattr("seml_like.store.run_folders.MAJORITY_WAIT_MS", 300)
-            assert "No majority" in ingest_journals(hasty).problems[0]
+            assert "No majority" in problem_text(ingest_journals(hasty).problems[0])
         assert hasty.find_one()["status"] == "COMPLETED"
         assert journal.path.exists()
 

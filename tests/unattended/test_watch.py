@@ -13,6 +13,7 @@ from contextlib import suppress
 import pytest
 
 from seml_like.model.transitions import MOST_REFUSALS
+from seml_like.views.problems import problem_text
 from tests.support.project import Project
 from tests.support.waiting import wait_for
 from tests.unattended.tools import OVER_QUOTA, SECRET, chat_server, one_round, scancel, watching
@@ -161,8 +162,8 @@ def test_a_failing_webhook_stops_nothing_and_its_message_is_sent_later(project, 
         one_round(project)
 
     assert invalid.ended
-    assert "InvalidURL" in invalid.warnings[0]
-    assert "HTTP status 500" in refused.warnings[0]
+    assert "InvalidURL" in problem_text(invalid.warnings[0])
+    assert "HTTP status 500" in problem_text(refused.warnings[0])
     assert SECRET not in str(invalid.warnings + refused.warnings)
     assert [("KILLED (cancelled)" in text, "has ended" in text) for text in chat.texts] == [
         (True, False),
