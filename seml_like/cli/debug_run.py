@@ -1,22 +1,22 @@
 """`--debug` and `--debug-server` on the command line."""
 
+from seml_like.api.base import Verbs
 from seml_like.api.filters import select
 from seml_like.cli.output import say, warn
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.states import State
-from seml_like.operations.context import Context
 from seml_like.operations.tools.debug import DebugOptions, debug, prepare_debug_run
 
 
 def debug_one(args: Arguments, session: Session, state: State, local: bool) -> int:
     """Debugs the first experiment in `state`. One that is named by its id may be in any, such as FAILED."""
     options = DebugOptions(args["--debug-server"], local, args.variables(), args.sbatch_options())
-    context = Context.of(session.collection, session.settings)
-    run = prepare_debug_run(context, select(args.filters()).with_default_states(state), options)
-    if run is None:
-        raise SemlLikeError(f"No experiment to debug. With no --sacred-id, it takes the first that is {state}.")
-    warn(*run.warnings)
-    say(f"Debugging experiment {run.definition.id} with the code in {run.plan.source_dir}. Nothing is recorded.")
-    return 0 if debug(context, run, options) == 0 else 1
+    with session.verbs(Verbs, args)._open() as context:
+        run = prepare_debug_run(context, select(args.filters()).with_default_states(state), options)
+        if run is None:
+            raise SemlLikeError(f"No experiment to debug. With no --sacred-id, it takes the first that is {state}.")
+        warn(*run.warnings)
+        say(f"Debugging experiment {run.definition.id} with the code in {run.plan.source_dir}. Nothing is recorded.")
+        return 0 if debug(context, run, options) == 0 else 1

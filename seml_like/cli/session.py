@@ -13,8 +13,6 @@ from seml_like.cli.terminal import Terminal
 from seml_like.model.settings import Settings
 from seml_like.schedulers.registry import remember_commands
 from seml_like.settings.load import load_settings
-from seml_like.store.collections import open_collection
-from seml_like.store.connection.connect import Database, MongoCollection, connect
 
 if TYPE_CHECKING:
     from seml_like.api.collection import Collection
@@ -35,15 +33,6 @@ class Session:
         settings = load_settings(self.cluster)
         remember_commands(settings)
         return settings
-
-    @cached_property
-    def database(self) -> Database:
-        return connect(self.settings)
-
-    @cached_property
-    def collection(self) -> MongoCollection:
-        """The collection that the command line names. It must exist."""
-        return open_collection(self.database, self.collection_name)
 
     def run(self, command: str, args: Arguments) -> int:
         """Runs a command, and returns its exit code. One whose module has no `run` is the verb of its name."""

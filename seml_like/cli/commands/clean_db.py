@@ -17,17 +17,19 @@ Example:
 from seml_like.cli.output import confirm, print_json, say
 from seml_like.cli.parsing.arguments import Arguments
 from seml_like.cli.session import Session
+from seml_like.store.connection.connect import connect
 from seml_like.store.orphans import delete_orphans, find_orphans, uploaded_for
 from seml_like.util.text import counted, human_bytes
 
 
 def run(args: Arguments, session: Session) -> None:
-    orphans = find_orphans(session.database, uploaded_for(session.collection_name) if session.collection_name else {})
+    database = connect(session.settings)
+    orphans = find_orphans(database, uploaded_for(session.collection_name) if session.collection_name else {})
     deleted = 0
     if orphans.sizes:
         size = human_bytes(sum(orphans.sizes.values()))
         confirm(f"Delete {counted(len(orphans.sizes), 'unused file')} ({size})?", args["--yes"])
-        deleted = delete_orphans(session.database, orphans)
+        deleted = delete_orphans(database, orphans)
     if args["--json"]:
         print_json({"deleted": deleted})
     else:

@@ -28,6 +28,7 @@ from seml_like.dashboard.guard import new_token
 from seml_like.dashboard.serving import create_server, listen_on_port, listen_on_socket
 from seml_like.model.errors import UsageError
 from seml_like.store.collections import open_collection
+from seml_like.store.connection.connect import connect
 
 
 def run(args: Arguments, session: Session) -> None:
@@ -37,7 +38,7 @@ def run(args: Arguments, session: Session) -> None:
     if port is not None and not port.isdecimal():
         raise UsageError(f"--port needs a number, such as 8765, not '{port}'.")
     assert interval is not None
-    database = session.database  # a database that cannot be reached is named now, and not on the page
+    database = connect(session.settings)  # a database that cannot be reached is named now, and not on the page
     if session.collection_name:
         open_collection(database, session.collection_name)
     token = new_token()

@@ -20,5 +20,4 @@ def run(args: Arguments, session: Session) -> int:
     exit_code = session.call(args, lambda runs: runs.rename(args["<name>"]))
     # The rest of the command line is about the same experiments.
     session.collection_name = args["<name>"]
-    vars(session).pop("collection", None)
     return exit_code

@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 
 from seml_like.journal.folder import checkpoint_dir, experiment_folder
 from seml_like.model.documents import Json, to_seconds
 from seml_like.model.errors import SemlLikeError
 from seml_like.model.experiment import Definition
 from seml_like.model.request import After
-from seml_like.model.retry.circuit_breaker import CircuitBreaker
 from seml_like.model.retry.decisions import Delay, Retry
-from seml_like.model.retry.policy import decide
 from seml_like.model.selection import Selection
 from seml_like.model.states import DEAD, UNSUCCESSFUL, State
 from seml_like.operations.context import Context
 from seml_like.operations.launch.dependencies import Batches, Blocked, Blocker, BlockReason, blocked
-from seml_like.operations.retry.restage import ran_locally
-from seml_like.store.failures import load_batch_failures, load_failures
+from seml_like.operations.retry.automatic import decide_each
+from seml_like.store.failures import load_failures
 from seml_like.store.followers import ParentResult, load_parent_results, load_parent_statuses, parent_ids
 from seml_like.store.ingest.journals import ingest_journals
 from seml_like.store.reading import resolve_blob
@@ -92,15 +89,11 @@ def _to_be_retried(context: Context, ids: Sequence[int]) -> dict[int, float]:
     """The failures that their owner's `watch` should stage again or has yet to decide on, each with when it ended."""
     if not ids:
         return {}
-    collection, settings = context.collection, context.settings
-    settled_before = context.now() - settings.liveness.grace_seconds
-    breaker_of = cache(lambda batch_id: CircuitBreaker(batch_id, *load_batch_failures(collection, batch_id)))
+    failures = load_failures(context.collection, Selection.of_ids(ids).within(*DEAD))
     return {
         failure.id: to_seconds(failure.experiment.stop_time) if failure.experiment.stop_time else 0
-        for failure in load_failures(collection, Selection.of_ids(ids).within(*DEAD))
-        if isinstance(decide(failure, settings.retry, settled_before), Retry | Delay)
-        and not ran_locally(failure.experiment)
-        and not breaker_of(failure.experiment.batch_id or 0).objection(failure)
+        for failure, decision in decide_each(context, failures)
+        if isinstance(decision, Retry | Delay)
     }
 
 

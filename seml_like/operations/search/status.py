@@ -1,20 +1,17 @@
 """Reads where searches stand: the fate and the value of each trial."""
 
 from collections.abc import Collection, Iterator
-from functools import cache
 
 from seml_like.model.documents import to_date
-from seml_like.model.retry.circuit_breaker import CircuitBreaker
 from seml_like.model.retry.decisions import Delay, Retry
-from seml_like.model.retry.policy import decide
 from seml_like.model.search import Search
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.model.states import DEAD, State
 from seml_like.model.trials import SearchStatus, TrialRun
 from seml_like.operations.context import Context
-from seml_like.operations.retry.restage import ran_locally
+from seml_like.operations.retry.automatic import decide_each
 from seml_like.results.runs import read_metric
-from seml_like.store.failures import load_batch_failures, load_failures
+from seml_like.store.failures import load_failures
 from seml_like.store.searches import load_searches
 from seml_like.store.trials import load_trial_runs
 
@@ -46,17 +43,7 @@ def _awaiting_retry(context: Context, dead: list[int]) -> Iterator[int]:
     """Those that `watch` will run again, or whose cause is not yet settled."""
     if not dead:
         return
-    settled_before = context.now() - context.settings.liveness.grace_seconds
-
-    @cache
-    def breaker_of(batch_id: int) -> CircuitBreaker:
-        return CircuitBreaker(batch_id, *load_batch_failures(context.collection, batch_id))
-
-    for failure in load_failures(context.collection, Selection.of_ids(dead)):
-        experiment = failure.experiment
-        decision = decide(failure, context.settings.retry, settled_before)
-        is_due = isinstance(decision, Retry) and not ran_locally(experiment)
-        is_due = is_due and breaker_of(experiment.batch_id or 0).objection(failure) is None
+    for failure, decision in decide_each(context, load_failures(context.collection, Selection.of_ids(dead))):
         # Another watcher may have staged it again since it was read.
-        if is_due or isinstance(decision, Delay) or experiment.state not in DEAD:
+        if isinstance(decision, Retry | Delay) or failure.experiment.state not in DEAD:
             yield failure.id

@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from seml_like.model.replies import Job
-from seml_like.model.retry.circuit_breaker import CircuitBreaker
-from seml_like.model.retry.decisions import Delay, Reason, Retry
+from seml_like.model.retry.decisions import Delay, Retry
 from seml_like.model.retry.failure import Failure
-from seml_like.model.retry.policy import decide, may_be_retried
+from seml_like.model.retry.policy import may_be_retried
 from seml_like.model.selection import Selection
 from seml_like.model.states import Cause
 from seml_like.operations.context import Context
 from seml_like.operations.ownership import Ownership
 from seml_like.operations.reconcile.replies import SchedulerReplies
-from seml_like.operations.retry.restage import WhyNot, old_jobs, ran_locally, restage
+from seml_like.operations.retry.automatic import Decision, decide_each
+from seml_like.operations.retry.restage import WhyNot, old_jobs, restage
 from seml_like.operations.watch.step import Event, ExperimentEvent, LeftAlone, Report, Snapshot
-from seml_like.store.failures import load_batch_failures, load_failures
-
-Decision = Retry | Delay | WhyNot
+from seml_like.store.failures import load_failures
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,8 @@ def retry_failures(snapshot: Snapshot, earlier: Report) -> Report:
     """Stages the failures that a rule wants retried. They are deferred, so the next step submits them."""
     if not snapshot.failures:
         return Report()
-    decisions = dict(_decide(snapshot))
+    decided = decide_each(snapshot.context, snapshot.failures, snapshot.ownership)
+    decisions = {failure.id: decision for failure, decision in decided}
     resources = {number: retry.resources for number, retry in decisions.items() if isinstance(retry, Retry)}
     chosen = [failure.experiment for failure in snapshot.failures if failure.id in resources]
     replies = snapshot.look.replies or SchedulerReplies(snapshot.context)
@@ -73,26 +71,6 @@ def retry_failures(snapshot: Snapshot, earlier: Report) -> Report:
     events += [_decided(failure, decisions[failure.id]) for failure in snapshot.failures if failure.id in decisions]
     work_is_due = any(isinstance(event, StagedAgain | RetryDelayed) for event in events)
     return Report(events, work_is_due, trouble=restaged.problems)
-
-
-def _decide(snapshot: Snapshot) -> Iterator[tuple[int, Decision]]:
-    """What the rule makes of each failure, unless the retry is not for us to make or its whole batch is failing."""
-    context = snapshot.context
-    settled_before = context.now() - context.settings.liveness.grace_seconds
-
-    @cache
-    def breaker_of(batch_id: int) -> CircuitBreaker:
-        return CircuitBreaker(batch_id, *load_batch_failures(context.collection, batch_id))
-
-    for failure in snapshot.failures:
-        experiment = failure.experiment
-        decision: Decision = decide(failure, context.settings.retry, settled_before)
-        if isinstance(decision, Retry) and ran_locally(experiment):
-            decision = Reason.RAN_LOCALLY
-        elif isinstance(decision, Retry) and experiment.attempt:
-            other_owner = snapshot.ownership.other_owner(experiment.attempt.launch)
-            decision = other_owner or breaker_of(experiment.batch_id or 0).objection(failure) or decision
-        yield failure.id, decision
 
 
 def _failed(failure: Failure) -> Failed:
