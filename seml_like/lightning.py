@@ -21,7 +21,7 @@ __all__ = ["Callback"]
 
 
 def _package_in_use() -> str:
-    """A Trainer refuses a callback that derives from the other package's class."""
+    """The name of the script's Lightning, as a Trainer refuses a callback from the other package."""
     if "lightning" not in sys.modules and ("pytorch_lightning" in sys.modules or find_spec("lightning") is None):
         return "pytorch_lightning"
     return "lightning.pytorch"

@@ -77,7 +77,7 @@ class Callback(_transformers.TrainerCallback):  # type: ignore[name-defined,misc
 
 
 def _trainer_being_made() -> Any:
-    """A callback is not told its Trainer, but `on_init_end` is called from that Trainer's `__init__`."""
+    """The Trainer on the stack. A callback is not told its own, but `on_init_end` is called from `__init__`."""
     owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(sys._getframe()))
     return next((owner for owner in owners if isinstance(owner, _transformers.Trainer)), None)
 

@@ -122,7 +122,7 @@ class ControlVerbs(Verbs):
         return unless_incomplete(answer, left)
 
     def _drop_matching(self, pattern: re.Pattern[str] | None, cancel: bool) -> Dropped:
-        """For the command line, which can drop many collections after one question."""
+        """Drops many collections after one question, for the command line."""
         from seml_like.operations.control.drop import matching_names
 
         database = connect(self._settings)
@@ -177,7 +177,7 @@ def _end_searches(context: Context, selection: Selection) -> list[Line]:
 
 
 def _end_watch_jobs(context: Context, selection: Selection, wait: bool) -> list[Line]:
-    """The last round is then made here, since no watch is left to tell others how the sweep has ended."""
+    """Ends the user's watch jobs and makes a last round, since none is left to tell how the sweep has ended."""
     if replace(selection, any_state=False) != EVERYTHING or not load_watch_records(context.collection):
         return []
     from seml_like.operations.watch.job.status import end_own_chains

@@ -43,7 +43,7 @@ def print_blocks(blocks: Iterable[Block], to_stderr: bool = False) -> None:
 
 
 def print_json(value: Any) -> None:
-    """Strict JSON: NaN and infinity become null, and dates become ISO 8601 text in UTC."""
+    """Prints strict JSON: NaN and infinity become null, and dates become ISO 8601 text in UTC."""
     print(json.dumps(_as_json(value), indent=2, default=str))
 
 

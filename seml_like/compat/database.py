@@ -43,7 +43,7 @@ def build_filter_dict(
     filter_dict: Document | None = None,
     sacred_id: int | None = None,
 ) -> Document:
-    """An id overrides the rest, and `filter_dict` overrides the states and the batch."""
+    """A MongoDB filter. An id overrides the rest, and `filter_dict` overrides the states and the batch."""
     if sacred_id is not None:
         return {"_id": sacred_id}
     query: Document = {} if batch_id is None else {"batch_id": batch_id}

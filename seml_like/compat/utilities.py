@@ -27,13 +27,13 @@ def get_from_nested(d: Mapping[str, Any], key: str, sep: str = ".") -> Any:
 
 
 def remove_keys_from_nested(d: Mapping[str, Any], keys: Iterable[str] = ()) -> dict[str, Any]:
-    """As in seml, each of `keys` also removes the dotted names that merely start with it."""
+    """A copy without these dotted names. As in seml, those that merely start with one go too."""
     starts = tuple(keys)
     return unflatten({name: value for name, value in flatten(d).items() if not name.startswith(starts)})
 
 
 def make_hash(d: Mapping[str, Any], exclude_keys: Sequence[str] = ()) -> str:
-    """Scripts name files after it, so it is seml's hash exactly."""
+    """seml's hash of a config, exactly, since scripts name files after it."""
     text = json.dumps(remove_keys_from_nested(d, exclude_keys), sort_keys=True)
     digest = new_md5()
     digest.update(text.encode())

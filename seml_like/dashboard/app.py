@@ -34,7 +34,7 @@ _PICTURES = {
 
 
 def create_app(source: Source, token: str, *, act: Act | None = None, interval: float = 30) -> ASGIApp:
-    """The scheduler is asked at most once in `interval` seconds. Without `act`, nothing can be changed."""
+    """The web application. It asks the scheduler at most once in `interval` seconds, and changes only by `act`."""
     questions = Questions(source, interval)
 
     def answer(request: Request) -> Response:

@@ -53,7 +53,7 @@ class Catalog:
         return sum(self._reading.counts.values()) if self._reading else 0
 
     def listing(self) -> Listing:
-        """As of the last `overview` or `refresh`."""
+        """The table's contents, as of the last `overview` or `refresh`."""
         return (self._reading or self._current()).listing
 
     def overview(self) -> Overview:
@@ -123,7 +123,7 @@ class Catalog:
         )
 
     def _next_in_turn(self, ids: list[int]) -> set[int]:
-        """A tag or a config can change while the state does not, so all experiments are checked, some at a time."""
+        """Picks the experiments to check next. All get a turn, as a tag or a config can change at any time."""
         turn = [run for run in ids if run > self._checked_up_to][: 4 * AT_ONCE]
         self._checked_up_to = turn[-1] if turn and turn[-1] != ids[-1] else -1
         touched, self._touched = self._touched, []

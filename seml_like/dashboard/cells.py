@@ -29,7 +29,7 @@ _FACTS: Mapping[str, Callable[[Members], list[Any]]] = {
 
 
 def cells_in(key: str, grouped: bool) -> CellOf[Members]:
-    """A mean comes without its spread and remark, which `explained` adds."""
+    """How to make this column's cells. A mean comes without its spread and remark, which `explained` adds."""
     if key in _FACTS:
         return _listed(_FACTS[key])
     if is_parameter(key):
@@ -61,7 +61,7 @@ def _number_cell(entry: Entry, metric: str) -> Cell | None:
 
 
 def _mean_cell(members: Members, metric: str) -> Cell | None:
-    """Until one of the runs has completed, the mean of what they have so far stands in, marked as provisional."""
+    """The mean of the completed runs. Until there is one, that of the others stands in, marked as provisional."""
     if not (held := [(entry.run.state, own[metric]) for entry in members if metric in (own := entry.run.numbers)]):
         return None
     known = [(state, float(number)) for state, number in held if not math.isnan(number)]
@@ -71,13 +71,14 @@ def _mean_cell(members: Members, metric: str) -> Cell | None:
 
 
 def explained(mean: Cell, members: Members, metric: str, config: Config) -> Cell:
-    """With the spread of the runs, and why the mean may mislead."""
+    """The mean's cell with the spread of the runs, and why it may mislead."""
     runs = [replace(entry.run, state=State.COMPLETED) if mean.provisional else entry.run for entry in members]
     if not (groups := group_runs(runs, metric, [], config.over, False)):
         return mean
     (group,) = groups
     missing = [] if mean.provisional else [*group.missing_seeds, *config.seeds_never_added]
-    said = remarks(replace(group, missing_seeds=missing[:_SEEDS_NAMED] + ["…"] * (len(missing) > _SEEDS_NAMED)), "seed")
+    named = missing if len(missing) <= _SEEDS_NAMED else [*missing[:_SEEDS_NAMED], "…"]
+    said = remarks(replace(group, missing_seeds=named), "seed")
     if diverged := [run.id for run in runs if math.isnan(run.numbers.get(metric, 0))]:
         said.append(f"NaN: #{id_ranges(diverged, most=4)}")
     if not mean.provisional and not missing and len(group.ids) < len(runs):

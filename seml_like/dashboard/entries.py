@@ -65,7 +65,7 @@ class _Packer:
 
 
 def load_entries(collection: MongoCollection, outlines: Sequence[Outline], metric: str | None) -> Iterator[Entry]:
-    """The outlines must have been read first, so that a change in between shows in the next one."""
+    """The entries of these outlines, which must have been read first so that a change shows in the next one."""
     by_id, packer = {outline.id: outline for outline in outlines}, _Packer()
     for run in load_runs(collection, Selection.of_ids(by_id), metric, logged=True) if by_id else ():
         outline = by_id[run.id]

@@ -111,14 +111,14 @@ def _short(column: Column) -> str:
 
 @lru_cache(maxsize=1000)
 def read_number(text: str) -> float:
-    """NaN if the text is no number."""
+    """The number in the text, or NaN if it is none."""
     return float(text) if _NUMBER.fullmatch(text.lower()) else math.nan
 
 
 def rows_matching(
     rows: Iterable[T], conditions: Sequence[Condition], columns: Sequence[Column], cells_in: Callable[[str], CellOf[T]]
 ) -> list[T]:
-    """In their order. It goes column by column, so no cell is worked out that the filter does not need."""
+    """The rows that pass, in order. It goes column by column, so no cell is worked out that is not needed."""
     left = list(rows)
     for condition in conditions:
         failing = left
@@ -131,7 +131,7 @@ def rows_matching(
 
 
 def _columns_that_may_hold(word: str, columns: Sequence[Column]) -> list[str]:
-    """Not the fixed parameters, in which a word would match every row."""
+    """The columns to look for a bare word in. In a fixed parameter it would match every row."""
     may_be_in_number = set(word.lower()) <= set("0123456789.e+-nanif")
     kinds = ("parameter", "fact", "result", "logged") if may_be_in_number else ("parameter", "fact")
     return [column.key for column in columns if column.kind in kinds]
@@ -159,7 +159,7 @@ def _holds(cell: Cell, operator: str, text: str) -> bool:
 
 
 def _equals(cell: Cell, text: str) -> bool:
-    """A number equals both its exact value and the one that the table shows."""
+    """Whether the cell has this value. A number equals both its exact value and the one that the table shows."""
     wanted = read_number(text)
     if cell.number is not None and not math.isnan(wanted):
         return wanted in (cell.number, read_number(cell.text))
@@ -168,7 +168,7 @@ def _equals(cell: Cell, text: str) -> bool:
 
 @lru_cache(maxsize=1000)
 def _plain(text: str) -> str:
-    """Case does not matter, and neither do the spaces and quotes in a list."""
+    """The text in a form to compare: with no case, and in a list with no spaces or quotes."""
     lowered = text.lower()
     if lowered.startswith(("[", "(", "{")):
         return re.sub(r"""[\s"']""", "", lowered).replace("(", "[").replace(")", "]")

@@ -46,7 +46,7 @@ def find_grouping(runs: Sequence[Run]) -> Grouping:
 def _seeds_never_added(
     configs: Sequence[Sequence[Run]], by: Sequence[str], over: Sequence[str]
 ) -> dict[frozenset[Hashable], Sequence[Any]]:
-    """By the seeds that a config has: what `results` would miss in it even if all of its runs completed.
+    """For each set of seeds, those that `results` would miss in such a config even if all of its runs completed.
 
     That depends only on the seeds, so two configs stand for all that have the same. A group for each of 50,000
     configs would take more memory than the table.

@@ -70,7 +70,7 @@ class Guard:
 
 
 def _is_from_another_page(request: HTTPConnection, host: str) -> bool:
-    """A link may lead to the page, but nothing else. To a cookie, another port of localhost is the same site."""
+    """Whether another page has sent it, other than by a link to ours. To a cookie, localhost is all one site."""
     if request.headers.get("origin", f"http://{host}") != f"http://{host}":
         return True
     return request.scope["path"] != "/" and request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")

@@ -23,7 +23,7 @@ _ORDERS_KEPT = 12
 
 class Listing:
     def __init__(self, entries: Mapping[int, Entry], grouping: Grouping, wanted: Goal) -> None:
-        """`entries` are in the order of their ids."""
+        """Takes the `entries` in the order of their ids."""
         self.entries, self.grouping = entries, grouping
         runs = [entry.run for entry in entries.values()]
         completed = [run for run in runs if run.state == State.COMPLETED and run.numbers]

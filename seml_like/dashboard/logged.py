@@ -55,7 +55,7 @@ def _numbers(stored: Stored) -> Numbers:
 
 
 def _marks(collection: MongoCollection, series: StoredSeries, outline: Outline) -> Iterator[Mark]:
-    """A resumed attempt replaces the points after its checkpoint, so a death stands where the curve was taken up."""
+    """The deaths to draw on a curve. Each stands where the next attempt took it up, as later points are replaced."""
     started = [each for each in outline.attempts if each.lineage in (outline.lineage, None) and each.start_time]
     for attempt, following in zip_longest(started, started[1:]):
         step = None
@@ -69,5 +69,5 @@ def _marks(collection: MongoCollection, series: StoredSeries, outline: Outline) 
 
 @lru_cache(maxsize=10_000)
 def _step_before(collection: MongoCollection, series: StoredSeries, time: datetime) -> float | None:
-    """It cannot change until the series' lineage or attempts do."""
+    """The last step logged before then, which cannot change until the series' lineage or attempts do."""
     return as_number(last_step_before(collection, series, time))

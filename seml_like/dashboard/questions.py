@@ -77,7 +77,7 @@ class Questions:
         }
 
     def _pulse(self, given: Arguments) -> object:
-        """A visible tab says what it shows, and learns how fresh that is."""
+        """Notes what a visible tab shows, and tells it how fresh that is."""
         if given.collection:
             # A name that does not exist fails here, and not in the round that all tabs share.
             self._source.overview(given.collection)
@@ -100,7 +100,7 @@ class Questions:
         return self._source.table(given.collection, query)
 
     def _selections(self, given: Arguments) -> Sequence[Selection]:
-        """A mean is of all of a config's runs or of none."""
+        """The runs of the chosen rows. Too many are refused, as a mean is of all of a config's runs or of none."""
         selections = self._source.selections(given.collection, given.row_keys())
         if sum(len(selection.states) for selection in selections) > MOST_SELECTED_RUNS:
             raise UsageError(f"The curves of more than {MOST_SELECTED_RUNS:,} runs cannot be drawn. Select fewer rows.")

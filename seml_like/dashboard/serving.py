@@ -34,7 +34,7 @@ class Listener:
         )
 
     def ssh_line(self) -> str:
-        """It names this very host, since a cluster's address often leads to any one of its login nodes."""
+        """The command for a tunnel to this very host: a cluster's address may lead to any of its login nodes."""
         host = socket.getfqdn()
         if host.startswith("localhost"):  # /etc/hosts lists its name for the loopback address
             host = socket.gethostname()
@@ -95,7 +95,7 @@ def _remove_if_abandoned(path: Path) -> None:
 
 
 def create_server(app: ASGIApp) -> uvicorn.Server:
-    """Start it with `run([listener.socket])`. It keeps no access log, which would hold the token."""
+    """A server to start with `run([listener.socket])`. It keeps no access log, which would hold the token."""
     config = uvicorn.Config(
         app,
         access_log=False,

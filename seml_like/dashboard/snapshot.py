@@ -65,7 +65,7 @@ def caveats(selection: chosen.Selection, count: int, total: int, scheduler_faile
 
 
 def take_snapshot(source: Source, collection: str, notes: Sequence[str] = ()) -> Snapshot:
-    """`notes` head the page: that the report is narrowed, or that the scheduler could not be asked."""
+    """All that a report shows. `notes` head the page, such as that the scheduler could not be asked."""
     overview = source.overview(collection)
     goal = next((column for column in overview.columns if column.key == overview.goal), None)
     query = TableQuery(False, [], goal.key if goal else "run.id", bool(goal and not goal.minimize), 0, MOST_ROWS)
@@ -124,4 +124,4 @@ def _lines(
     by_metric = defaultdict(list)
     for each in series:
         by_metric[each.metric].append(each)
-    return [(metric, [reader.line(collection, one, own) for one in selections]) for metric, own in by_metric.items()]
+    return [(metric, [reader.line(collection, each, own) for each in selections]) for metric, own in by_metric.items()]

@@ -44,7 +44,7 @@ class Source(Protocol):
     def collections(self) -> Sequence[CollectionSummary]: ...
 
     def overview(self, collection: str) -> Overview:
-        """Asked at every poll, so the columns must not be worked out from all experiments each time."""
+        """The counts and the columns. Every poll asks, so they must not be worked out from all experiments."""
 
     def table(self, collection: str, query: TableQuery) -> Page: ...
 
@@ -54,15 +54,15 @@ class Source(Protocol):
     def series(self, collection: str, ids: Sequence[int]) -> Sequence[Series]: ...
 
     def points(self, collection: str, series: Series, start: int) -> Iterator[Points]:
-        """From the point with this index on, in pieces of bounded size. What is no number becomes NaN."""
+        """The points from this index on, in pieces of bounded size. What is no number becomes NaN."""
 
     def experiment(self, collection: str, run: int) -> Experiment: ...
 
     def output(self, collection: str, run: int, attempt: int, offset: int, most_bytes: int) -> Output:
-        """From `offset` on, or the last `most_bytes` if more than that follow it. It ends on a whole character."""
+        """The output from `offset` on, or its last `most_bytes` if more follow. It ends on a whole character."""
 
     def artifact(self, collection: str, run: int, index: int) -> BinaryIO:
-        """By its place in `Experiment.artifacts`. The caller closes it."""
+        """Opens an artifact, by its place in `Experiment.artifacts`. The caller closes it."""
 
     def code_changes(self, collection: str, first: int, second: int) -> Mapping[str, str] | None:
         """A unified diff for each file that differs, or None if either run stored no sources."""
@@ -70,6 +70,6 @@ class Source(Protocol):
     def searches(self, collection: str) -> Sequence[Search]: ...
 
     def waiting(self, collection: str) -> Sequence[Waiting]:
-        """As of the last `ask_scheduler`."""
+        """Who waits and why, as of the last `ask_scheduler`."""
 
     def history(self, collection: str, most_attempts: int) -> History: ...

@@ -40,7 +40,7 @@ _MOST_FACTS = 500
 
 
 def load_experiment(context: Context, run: int, overview: Overview) -> records.Experiment:
-    """`overview` tells what waits."""
+    """The page of one experiment. `overview` tells what waits."""
     collection = context.collection
     record = load_record(collection, run, with_result=True)
     rows = load_attempts(collection, Selection.of_ids([run]))
@@ -67,7 +67,7 @@ def open_artifact(collection: MongoCollection, run: int, index: int) -> BinaryIO
 
 
 def read_output(context: Context, run: int, number: int, offset: int, most_bytes: int) -> records.Output:
-    """From the attempt's file. If that cannot be read from here, the end that the database keeps."""
+    """Reads on in the attempt's file, or if that cannot be read from here, in the end that the database keeps."""
     attempts = {row.attempt: row for row in load_attempts(context.collection, Selection.of_ids([run]))}
     if number not in attempts:
         raise UsageError(f"Experiment {run} has no attempt {number}.")
@@ -102,7 +102,7 @@ def list_waiting(overview: Overview) -> Iterator[records.Waiting]:
 
 
 def load_history(context: Context, entries: Mapping[int, Entry], most: int) -> records.History:
-    """The failures are counted over all entries. The timeline and the usage are of the latest `most`."""
+    """The failures among all entries, and the timeline and the usage of the latest `most`."""
     nodes: dict[str, Counter[str]] = defaultdict(Counter)
     failed: dict[str, list[int]] = defaultdict(list)
     for run, entry in entries.items():

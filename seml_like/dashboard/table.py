@@ -80,7 +80,7 @@ def cell_of(value: object) -> Cell:
 
 
 def _as_text(value: object) -> str:
-    """As JSON where that can say it, since a filter is typed as the sweep file was."""
+    """The value as text: JSON where that can say it, since a filter is typed as the sweep file was."""
     if isinstance(value, list | tuple | dict | bool | None):
         with suppress(TypeError, ValueError):
             return json.dumps(value, ensure_ascii=False, default=str)
@@ -88,7 +88,7 @@ def _as_text(value: object) -> str:
 
 
 def measured_cell(number: float, provisional: bool = False) -> Cell:
-    """For results. Trailing zeros stay, so that the digits of a column line up."""
+    """The cell of a result. Trailing zeros stay, so that the digits of a column line up."""
     if isinstance(number, int) or not abs(number) < 1e4:
         cell = cell_of(number)
         return Cell(cell.text, cell.number, provisional, value=number)
@@ -101,7 +101,7 @@ def cell_of_each(values: Sequence[object]) -> Cell:
 
 
 def tier(cell: Cell | None) -> int:
-    """In either direction, settled values come before provisional ones, then NaN, then nothing."""
+    """The cell's rank in either direction: settled values, provisional ones, NaN, and then nothing."""
     if cell is None or cell.text == "null":
         return 3
     if cell.number is not None and math.isnan(cell.number):

@@ -9,12 +9,12 @@ import numpy as np
 
 
 def to_json(value: object) -> str:
-    """With no "<" in it, stored text cannot end the element of a report that holds it."""
+    """JSON with no "<" in it, so that stored text cannot end the element of a report that holds it."""
     return json.dumps(_plain(value), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
 def _plain(value: object) -> object:
-    """JSON has no NaN or infinity. In a curve they become a gap, and elsewhere text that JavaScript's Number reads."""
+    """The value as JSON can hold it. NaN and infinity become a gap in a curve, and elsewhere text for Number()."""
     if isinstance(value, float):
         return value if math.isfinite(value) else json.dumps(value)
     if isinstance(value, np.ndarray):

@@ -101,7 +101,7 @@ class Attempt:
 
     @classmethod
     def require_settled(cls, feature: str) -> None:
-        """Call it before reading `current` as "this is a run by hand"."""
+        """Raises while the attempt is yet to come. Call it before reading `current` as "this is a run by hand"."""
         if cls.is_awaited:
             raise NeedsAttempt(feature)
 

@@ -43,7 +43,7 @@ class CheckpointFolder:
 
     @classmethod
     def by_hand(cls, run_name: str, metric_steps: dict[str, float]) -> CheckpointFolder:
-        """For a run without a runner, below the working directory."""
+        """The folder of a run without a runner, below the working directory."""
         directory = Path.cwd() / "checkpoints" / "by-hand" / run_name
         recorder = Recorder(None)
         metrics = Metrics(recorder)
@@ -131,7 +131,7 @@ class Checkpoints:
 
 
 def _is_first_rank() -> bool:
-    """Also in a run by hand, under a launcher such as torchrun."""
+    """Whether this is rank 0, also in a run by hand under a launcher such as torchrun."""
     return is_first_task() and (Attempt.current is not None or not Worker.of_tracking_process().rank)
 
 

@@ -40,7 +40,7 @@ def read_frozen_configs(source_dir: str, working_dir: str) -> None:
 
 
 def _frozen_configs(source_dir: str, working_dir: str) -> dict[str, str]:
-    """For the path of each in the project, that of its copy."""
+    """The copy of each frozen config file, by its path in the project."""
     patterns = [os.path.normpath(pattern) for pattern in json.loads(os.environ.get(FREEZE_VARIABLE, "[]"))]
     roots = {working_dir, os.path.realpath(working_dir)}
     frozen: dict[str, str] = {}
@@ -53,7 +53,7 @@ def _frozen_configs(source_dir: str, working_dir: str) -> dict[str, str]:
 
 
 def _is_config(name: str, patterns: list[str]) -> bool:
-    """A JSON file may instead hold state that runs pass on, and a stale copy of that would lose their work."""
+    """Whether runs are to read the frozen copy. A JSON file may hold state, and a stale copy would lose work."""
     if any(fnmatchcase(name, each.replace("**/", "*")) or name.startswith(each + os.sep) for each in patterns):
         return True
     suffix = os.path.splitext(name)[1].lower()

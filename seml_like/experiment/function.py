@@ -20,7 +20,7 @@ from seml_like.values.encode import encode, load_encoders
 
 
 def main(order_path: str, role: str = "task", is_preloaded: bool = False) -> int:
-    """`role` is "copy" in a further rank that the function has started."""
+    """Calls the function. `role` is "copy" in a further rank that the function has started."""
     sys.argv[1:] = ["call", order_path, "copy"]  # Lightning starts those with this process's arguments
     kind = ScriptKind(_call, lambda error: False, "The function exited before it returned.", is_preloaded)
     return launch(kind, order_path, is_copy=role == "copy")

@@ -13,7 +13,7 @@ from typing import Any
 
 
 def watch_import() -> _ImportWatcher:
-    """Called by our `sitecustomize` as the app imports Hydra."""
+    """The hook that our `sitecustomize` calls as the app imports Hydra."""
     return _ImportWatcher()
 
 

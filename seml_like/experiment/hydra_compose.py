@@ -23,7 +23,7 @@ _LINES_SHOWN = 12
 
 
 def main(working_dir: str, source_dir: str, executable: str, module: str, *flags: str) -> NoReturn:
-    """`module` is empty unless the app is started with `-m`. `flags` are Hydra's own, such as `--config-name`."""
+    """Composes configs for `add`. `module` is empty unless the app is started with `-m`; `flags` are Hydra's."""
     prepare_process()
     conversation = Conversation()
     path = os.path.join(source_dir, executable)

@@ -280,7 +280,7 @@ def _zip_folder(path: str, target: IO[bytes]) -> None:
 
 
 def new_md5() -> Any:
-    """Also on a system that forbids MD5 for security."""
+    """An MD5 hash, also on a system that forbids it for security."""
     return hashlib.md5(usedforsecurity=False) if sys.version_info >= (3, 9) else hashlib.md5()
 
 

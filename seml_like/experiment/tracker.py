@@ -35,7 +35,7 @@ class Tracker:
 
     @cached_property
     def order(self) -> ScriptOrder | None:
-        """None in a run by hand."""
+        """What the runner has ordered, or None in a run by hand."""
         Attempt.require_settled("`track`")
         if Attempt.current:
             return Attempt.current.order
@@ -45,7 +45,7 @@ class Tracker:
 
     @property
     def attempt(self) -> Attempt | None:
-        """Not used for what the order alone can tell, since joining settles this process's rank."""
+        """Joins the attempt, which settles this process's rank. So it is not for what the order alone can tell."""
         if Attempt.current is None and self.order:
             with self._joining:
                 if Attempt.current is None:

@@ -19,7 +19,7 @@ _SPREAD_SECONDS = 1
 
 
 def ending_signals() -> list[int]:
-    """LSF signals every process of a job: first with SIGINT, or with SIGUSR2 at the run limit."""
+    """The signals that end a job. LSF sends every process SIGINT first, or SIGUSR2 at the run limit."""
     return [signal.SIGTERM, *((signal.SIGINT, signal.SIGUSR2) if "LSB_JOBID" in os.environ else ())]
 
 
@@ -42,7 +42,7 @@ class SignalWitness:
         return any(number in self._seen for number in ending_signals()) or os.path.exists(self._files.signalled)
 
     def _forget(self) -> None:
-        """A pool ends its workers with SIGTERM, which says nothing about the job."""
+        """Stops listening in a forked child: a pool ends its workers with SIGTERM, which says nothing of the job."""
         if (earlier := signal.set_wakeup_fd(-1)) != self._sink:
             signal.set_wakeup_fd(earlier)
 
@@ -83,7 +83,7 @@ class EndWarning:
         return agreed if agreed <= self._calls + 3 * margin + 1 else self._calls
 
     def listen_for_sigterm(self) -> None:
-        """From now on SIGTERM is a warning, and leaves the script the time until SIGKILL."""
+        """Makes SIGTERM a warning, which leaves the script the time until SIGKILL."""
         if self._earlier_handlers or threading.current_thread() is not threading.main_thread():
             return
         for number in ending_signals():

@@ -85,7 +85,7 @@ class RevocationList:
         return any(experiment_id in _ids_in(text) for text in self._texts())
 
     def add(self, ids: Iterable[int]) -> None:
-        """On a full disk, the reserve makes room."""
+        """Lists these as revoked. On a full disk, the reserve makes room."""
         unlisted = set(ids).difference(*map(_ids_in, self._texts()))
         ranges = " ".join(f"{first}-{last}" for first, last in runs_of(unlisted))
         numbers = count()
@@ -98,7 +98,7 @@ class RevocationList:
 
         Only for a launch with nothing in flight and no journal, as a chain that ends in the list says `revoked`.
         """
-        ids = [one for one in self.claimed_ids() if Claims(self.directory, one).holder(1) == COMPLETED]
+        ids = [number for number in self.claimed_ids() if Claims(self.directory, number).holder(1) == COMPLETED]
         self.add(ids)
         for experiment_id in ids:
             for generation in (1, 0):
@@ -138,7 +138,7 @@ def is_out_of_room(error: OSError) -> bool:
 @lru_cache(maxsize=256)
 def _ids_in(text: str) -> frozenset[int]:
     bounds = (word.split("-") for word in text.split())
-    return frozenset(one for first, last in bounds for one in range(int(first), int(last) + 1))
+    return frozenset(number for first, last in bounds for number in range(int(first), int(last) + 1))
 
 
 def _read_link(path: Path) -> str | None:

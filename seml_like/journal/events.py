@@ -171,7 +171,7 @@ def _screened_event(line: Document, flaws: list[str], fits: Fits) -> Event | Non
 
 
 def _as_event(line: Document) -> Event:
-    """Raises KeyError if the line lacks a field without which it says nothing."""
+    """Reads the line. Raises KeyError if it lacks a field without which it says nothing."""
     match line["event"]:
         case "claimed":
             return _as_claim(line)

@@ -42,7 +42,7 @@ class RankFiles:
 
     @property
     def activity(self) -> Path:
-        """Touched for the progress and metrics of the processes that do not write the script's stream."""
+        """The file that processes touch for progress and metrics if they do not write the script's stream."""
         return self.journal.path / "activity"
 
     @property

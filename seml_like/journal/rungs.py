@@ -46,10 +46,13 @@ class Rungs:
         folder = self._folder(rung)
         refresh(folder)
         try:
-            matches = filter(None, map(_NAME.fullmatch, os.listdir(folder)))
+            names = [match.groups() for match in map(_NAME.fullmatch, os.listdir(folder)) if match]
         except FileNotFoundError:
             return []
-        return [Decision(Contestant(int(it[1]), it[2], it[3]), it[4] == "stop", float(it[5])) for it in matches]
+        return [
+            Decision(Contestant(int(experiment_id), lineage, code), verdict == "stop", float(value))
+            for experiment_id, lineage, code, verdict, value in names
+        ]
 
     def add(self, rung: int, decision: Decision) -> None:
         self._folder(rung).mkdir(parents=True, exist_ok=True)

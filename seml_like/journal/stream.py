@@ -42,7 +42,7 @@ class StreamWriter:
                 self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
 
     def write(self, kind: str, **fields: Any) -> None:
-        """Raises OSError if the event was not written. The stream stays usable."""
+        """Appends the event, or raises OSError. The stream stays usable."""
         line = (_encode({"event": kind, "time": time.time(), **fields}) + "\n").encode()
         with self._lock:
             if self._torn:

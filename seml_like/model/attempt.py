@@ -82,7 +82,7 @@ class Attempt:
 
     @property
     def state(self) -> State | None:
-        """None if it was requeued, or another tool made the status up."""
+        """Its state. None if it was requeued, or another tool made the status up."""
         return read_state(self.status)
 
     @property

@@ -183,7 +183,7 @@ DEFINITION_FIELDS = (*OWN_FIELDS, "seml", "slurm", "git")
 
 
 def read_program(stored: Document | None) -> Program | None:
-    """None if the `seml` block names no script, or is too damaged to run."""
+    """Reads the `seml` block. None if it names no script, or is too damaged to run."""
     try:
         return Program.read(stored or {})
     except (KeyError, TypeError):

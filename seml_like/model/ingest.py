@@ -106,7 +106,7 @@ def was_cancelled(experiment: Experiment) -> bool:
 
 
 def has_completed(experiment: Experiment) -> bool:
-    """The status alone does not say so, as another tool may call an experiment COMPLETED while it runs."""
+    """Whether its attempt has completed. Another tool may call an experiment COMPLETED while it runs."""
     attempt = experiment.current_attempt()
     return experiment.state is State.COMPLETED and (attempt.state not in IN_FLIGHT or attempt.exit is not None)
 

@@ -19,7 +19,7 @@ class ArraySizes:
     """
 
     def __init__(self, largest: int, at_once: int, unattended: bool, was_full: bool) -> None:
-        """`at_once` is `max_simultaneous_jobs` or 0. With it arrays take turns, so small ones slow the sweep down."""
+        """Starts large unless the quota `was_full`. With `at_once`, arrays take turns, so small ones are slow."""
         self._largest, self._takes_turns, self._unattended = largest, bool(at_once), unattended
         self._has_sent = False
         self.tasks = min(largest, at_once or 1) if was_full else largest

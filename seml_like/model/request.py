@@ -112,7 +112,7 @@ class Program:
 
     @classmethod
     def read(cls, stored: Document) -> "Program":
-        """Raises KeyError or TypeError if the block names no script, or is damaged."""
+        """Reads the block. Raises KeyError or TypeError if it names no script, or is damaged."""
         return cls(
             executable=stored["executable"],
             working_dir=stored["working_dir"],
@@ -215,7 +215,7 @@ class Alternative:
         )
 
     def stored(self) -> Document:
-        """Without `array_id`, which belongs to one launch."""
+        """The entry of `slurm`, without `array_id`, which belongs to one launch."""
         if_set = {
             "max_simultaneous_jobs": self.max_simultaneous_jobs,
             "sbatch_options_template": self.template,

@@ -70,7 +70,7 @@ def read_changes(given: Any) -> dict[str, Any]:
 
 
 def layer_options(*layers: Options) -> dict[str, Any]:
-    """Later layers win. None removes an option, and a list becomes the text that sbatch gets."""
+    """Merges options; later layers win. None removes one, and a list becomes the text that sbatch gets."""
     merged: dict[str, Any] = {}
     for layer in layers:
         named = {option_name(key): _joined(value) for key, value in layer.items()}

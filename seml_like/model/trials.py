@@ -126,7 +126,11 @@ class SearchStatus:
     @cached_property
     def best(self) -> tuple[Trial, float] | None:
         pairs = zip(self.search.trials, self.results, strict=True)
-        measured = [(trial, it.value) for trial, it in pairs if it.fate is Fate.MEASURED and it.value is not None]
+        measured = [
+            (trial, result.value)
+            for trial, result in pairs
+            if result.fate is Fate.MEASURED and result.value is not None
+        ]
         pick = min if self.search.goal.minimize else max
         return pick(measured, key=lambda pair: pair[1]) if measured else None
 

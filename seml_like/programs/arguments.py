@@ -111,7 +111,7 @@ def _parameters(config: Mapping[Any, Any], parents: KeyPath = ()) -> Iterator[tu
 
 
 def _argparse(path: KeyPath, value: Any) -> list[str]:
-    """argparse has no word for false or null: they are what a program has when the option is left out."""
+    """The words of one parameter. False and null have none: they are what a program has without the option."""
     option = _option(path)
     if value is None or value is False or value == {}:
         return []

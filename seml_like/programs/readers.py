@@ -16,7 +16,7 @@ POSITIONS_FILE = ".seml-like-read.1.json"
 
 
 def resume_readers(folder: Path, patterns: Mapping[str, str] | None) -> dict[str, Reader]:
-    """By the names of their positions. There is one for the output only if an attempt has begun to read it."""
+    """The readers, by the names of their positions. The output has one only if an attempt began to read it."""
     saved: dict[str, Any] = {}
     with suppress(OSError, ValueError):
         saved = json.loads((folder / POSITIONS_FILE).read_bytes())

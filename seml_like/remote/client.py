@@ -43,7 +43,7 @@ class Client:
         return self._connection
 
     def run(self, step: Step, console: Console | None = None) -> Outcome:
-        """Raises the step's error as if it had run here. `console` stands in for the usual one."""
+        """Runs the step there, and raises its error as if it had run here. `console` stands in for the usual one."""
         self.connection(step)
         usual, self.console = self.console, console or self.console
         try:
@@ -170,7 +170,7 @@ class Client:
 
 @contextmanager
 def open_client(remote: Remote, steps: Sequence[Step], console: Console) -> Iterator[Client]:
-    """For running these steps in turn."""
+    """A client that runs these steps in turn."""
     with token_for(remote, steps) as token, ExitStack() as stack:
         yield Client(remote, console, token, stack)
 

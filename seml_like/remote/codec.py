@@ -48,7 +48,7 @@ def pack(value: Any) -> Any:
 
 
 def unpack(packed: Any) -> Any:
-    """Raises ValueError, TypeError or LookupError for what `pack` cannot have made."""
+    """Undoes `pack`. Raises ValueError, TypeError or LookupError for what that cannot have made."""
     if isinstance(packed, list):
         return list(map(unpack, packed))
     if not isinstance(packed, dict):

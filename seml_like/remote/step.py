@@ -79,12 +79,12 @@ class Step:
 
     @property
     def needs_a_viewer(self) -> bool:
-        """Such a step ends with its connection. Any other runs to its end."""
+        """Whether it ends with its connection. Any other step runs to its end."""
         return self.is_watch or self.command == "dashboard" or bool(self.get("follow"))
 
     @property
     def needs_the_database_host(self) -> bool:
-        """`db stop --force` is for when that host is gone."""
+        """Whether it must run on the embedded server's host. `db stop --force` is for when that is gone."""
         return not (self.command == "db" and self.get("force"))
 
 

@@ -124,7 +124,7 @@ def _twins(runs: Sequence[Run], over: Sequence[str], kind: Callable[[Run], Hasha
 
 
 def _following(twins: Sequence[Run], over: Sequence[str]) -> frozenset[str]:
-    """A default can change between two batches, so across them a value has to show that of `over` to count."""
+    """The parameters that merely follow `over`. A default can differ between batches, so there they must show it."""
     batches = defaultdict(list)
     for run in twins:
         batches[run.batch, run.parent_batch].append(run)
@@ -135,7 +135,7 @@ def _following(twins: Sequence[Run], over: Sequence[str]) -> frozenset[str]:
 def _showing(twins: Sequence[Run], names: Iterable[str], over: Sequence[str]) -> frozenset[str]:
     """Those of the names whose value shows that of `over` in each run."""
     others = set(names).difference(over)
-    return frozenset(name for name in others for one in over if all(_shows(run, name, one) for run in twins))
+    return frozenset(name for name in others for axis in over if all(_shows(run, name, axis) for run in twins))
 
 
 def _shows(run: Run, name: str, over: str) -> bool:
@@ -192,7 +192,7 @@ def _seeds(runs: Sequence[Run], over: Sequence[str]) -> dict[Hashable, Any]:
 
 
 def _tells_repetition(run: Run, name: str, over: Sequence[str]) -> bool:
-    """A follower's drawn seed does not: its parent's says which repetition it is."""
+    """Whether the parameter says which repetition this is. A follower's drawn seed does not; its parent's does."""
     is_inherited = name not in run.written and PARENT + name in over and PARENT + name in run.parameters
     return name in run.parameters and not is_inherited
 

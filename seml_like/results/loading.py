@@ -95,7 +95,7 @@ def _pick(value: Any, paths: list[list[str]]) -> Any:
 
 @contextmanager
 def no_garbage_collection() -> Iterator[None]:
-    """Documents hold no cycles, and looking for some among them takes as long as reading them."""
+    """Pauses the collector. Documents hold no cycles, and looking for some takes as long as reading them."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

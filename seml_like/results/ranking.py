@@ -97,7 +97,7 @@ def repetitions_of_searches(collection: MongoCollection, selection: Selection) -
 
 
 def _whole_trials_first(ranking: Ranking) -> Ranking:
-    """A search does not count the mean of a trial that has lost a seed, which may have been its worst."""
+    """Puts last the trials that have lost a seed, which may have been their worst. A search ignores them too."""
     pairs = sorted(zip(ranking.groups, ranking.rows, strict=True), key=lambda pair: bool(pair[0].missing_seeds))
     return replace(ranking, groups=[group for group, _ in pairs], rows=[row for _, row in pairs])
 

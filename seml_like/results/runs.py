@@ -77,7 +77,7 @@ def load_runs(
 
 
 def load_bare_runs(collection: MongoCollection, selection: Selection) -> list[Run]:
-    """With their program and their flags, but no config and no numbers."""
+    """The runs with their program and their flags, but no config and no numbers."""
     return _read_runs(collection, selection, _BARE_FIELDS)
 
 
@@ -159,7 +159,7 @@ def as_number(value: Any) -> float | None:
 
 
 def comparable(value: Any) -> Hashable:
-    """Equal exactly when two parameter values mean the same: True is not 1, and NaN is NaN."""
+    """A key that is equal exactly when two parameter values mean the same: True is not 1, and NaN is NaN."""
     if isinstance(value, str | int | float) and not isinstance(value, bool) and value == value:
         return value
     return (json.dumps(encode(value), sort_keys=True),)

@@ -50,7 +50,7 @@ class BatchUsage:
 
 
 def usage_by_batch(attempts: Iterable[AttemptRow]) -> list[BatchUsage]:
-    """Only runs that completed or hit a limit count: a crash says nothing about what a whole run needs.
+    """What runs have used. Only those that completed or hit a limit count: a crash says nothing of a whole run.
 
     Nor does a limit that others in the job may have reached for it.
     """
@@ -124,7 +124,7 @@ def _resource(requests: Sequence[float | None], used: Sequence[float]) -> Resour
 
 
 def _need(largest: float | None, limits_hit: Sequence[tuple[float | None, bool]], margin: float) -> float:
-    """`limits_hit` has each limit that ended a run, and whether that was the experiment's last word."""
+    """What to ask for. `limits_hit` has each limit that ended a run, and whether that was the last attempt."""
     beyond = [limit * (_GROWTH_AFTER_LIMIT if is_last else margin) for limit, is_last in limits_hit if limit]
     return max([(largest or 0) * margin, *beyond])
 

@@ -79,7 +79,7 @@ def _run_script(work: Assignment, host: Host, stream: StreamWriter, vacate: Call
 
 
 def _remove_spent_files(journal: Journal, record: ExitRecord) -> None:
-    """A journal may wait long to be stored, and clusters limit the number of files."""
+    """Removes what is no longer read. A journal may wait long to be stored, and clusters limit files."""
     for path in (journal.order, config_file(journal), *(() if record.stack else (journal.stack,))):
         with suppress(OSError):
             path.unlink()

@@ -78,7 +78,7 @@ class Child:
         warning_signal: int | None = None,
         is_command: bool = False,
     ) -> "Child":
-        """With no `output` (a file or a descriptor) it shares our terminal; with `interactive` also our keyboard.
+        """Starts the process. With no `output` it shares our terminal; with `interactive` also our keyboard.
 
         `is_command` says that none of our code runs in it.
         """

@@ -68,7 +68,7 @@ class EarlyStopper:
         return False
 
     def _decide(self, rung: int, decisions: list[Decision], step: float, value: float, may_stop: bool) -> None:
-        """Values of other code do not count, as their scale may differ. A run that was stopped and retried runs on."""
+        """Judges the run at one rung, among those of its own code. One that was stopped and retried runs on."""
         others = [
             each.value
             for each in decisions

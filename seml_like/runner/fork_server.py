@@ -48,7 +48,7 @@ class ForkServer:
         return self.settled.is_set() and not (self._requested or self._running)
 
     def fork(self, order: Path, environment: Mapping[str, str], output: Path | None) -> Fork | None:
-        """None if the server does not serve. The experiment has then not begun."""
+        """Starts the experiment as a fork. None if the server does not serve; it has then not begun."""
         differences = {name: value for name, value in environment.items() if self._environment.get(name) != value}
         request = {"order": str(order), "environment": differences, "output": output and str(output)}
         answer: Future[Fork] = Future()

@@ -100,7 +100,7 @@ class Harvest:
             self._stream.close()
 
     def _poll(self, final: bool) -> bool:
-        """Returns whether more is waiting."""
+        """Passes on the new points, and returns whether more are waiting."""
         has_more = has_news = False
         for name, reader in list(self._readers.items()):
             try:
@@ -140,7 +140,7 @@ class Harvest:
         return self._in_stream
 
     def _save_positions(self) -> None:
-        """After the points. If it is lost, the next attempt repeats their steps, which then replace the earlier."""
+        """Saves how far it has read, after the points. If that is lost, the next attempt's points replace them."""
         self._saved |= {name: reader.position() for name, reader in self._readers.items()}
         with suppress(OSError):
             self._journal.sync_script_stream()

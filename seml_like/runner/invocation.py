@@ -126,7 +126,7 @@ def _under_debugger(words: list[str]) -> list[str]:
 
 
 def _frozen_twin(word: str, order: ScriptOrder) -> str:
-    """For the absolute path of a frozen file, that of its copy."""
+    """The word, or if it is the absolute path of a frozen file, that of its copy."""
     if not os.path.isabs(word) or not Path(word).is_relative_to(order.working_dir):
         return word
     twin = os.path.join(order.source_dir, os.path.relpath(word, order.working_dir))

@@ -62,7 +62,7 @@ class PackedRun:
     def __init__(
         self, row: Row, host: Host, assign: Callable[[Seat], Assignment], output: Path, deadline: float
     ) -> None:
-        """`deadline` is when the job will be warned or ended, in seconds since the epoch."""
+        """Runs the row until `deadline`, when the job will be warned or ended, in seconds since the epoch."""
         self._row, self._host, self._assign, self._deadline = row, host, assign, deadline
         self._output = JobOutput(output)
         self._reports: SimpleQueue[Callable[[], None]] = SimpleQueue()

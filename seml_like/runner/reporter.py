@@ -70,7 +70,7 @@ class Reporter:
         self._in_copy: set[str] = set()
 
     def begin(self) -> None:
-        """Call it before the program starts."""
+        """Notes what is there before the program starts."""
         self._harvest.begin()
         self._in_copy = self._files_in_copy()
 
@@ -156,5 +156,5 @@ def mark_first_task(journal: Journal) -> None:
 
 
 def is_first_task_here(journal: Journal) -> bool:
-    """NFS cannot append for two hosts, so the runner adds to the script's stream only on that task's node."""
+    """Whether the runner may add to the script's stream: NFS cannot append for two hosts."""
     return os.path.exists(journal.path / f"first-task-on-{os.uname().nodename}")

@@ -78,7 +78,7 @@ class Row:
         return False
 
     def settle(self, seat: Seat, record: ExitRecord) -> None:
-        """Call it once the exit is recorded. A failure is barred at once, so that its retry need not wait."""
+        """Acts on a recorded exit. A failure is barred at once, so that its retry need not wait."""
         experiment_id = seat.entry.experiment_id
         with suppress(OSError):
             if record.runs_again:

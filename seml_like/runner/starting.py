@@ -61,7 +61,7 @@ def script_order(work: Assignment, host: Host) -> ScriptOrder:
 def start_script(
     work: Assignment, host: Host, stream: StreamWriter, order: ScriptOrder, reporter: Reporter
 ) -> Child | Step | EndedBy:
-    """Returns the reason instead, if the attempt was ended while it waited for the preload."""
+    """Starts the script. Returns the reason instead, if the attempt was ended while it waited for the preload."""
     program = work.plan.program
     # A worker that itself runs in a step of a job, or under a script, must not pass that on.
     foreign = (ORDER_VARIABLE, RUN_MAIN_VARIABLE, HYDRA_VARIABLE, *(() if host.scheduled else ("SLURM_PROCID",)))

@@ -136,11 +136,11 @@ class Scheduler(Witness):
 
     @abstractmethod
     def own_task(self, environment: Mapping[str, str]) -> OwnTask | None:
-        """None outside an array task."""
+        """The array task that this process is in, or None."""
 
     @abstractmethod
     def requeue(self, task: OwnTask) -> None:
-        """Called inside a task: ends it and queues it again under the same id."""
+        """Ends the caller's own task, and queues it again under the same id."""
 
     def update(self, targets: Targets, changes: Options) -> bool:
         """Changes sbatch options of waiting tasks, which keep their place. False unless all have certainly changed."""
@@ -162,4 +162,4 @@ class Scheduler(Witness):
 
     @abstractmethod
     def describe(self) -> Description:
-        """Never raises."""
+        """What `doctor` shows of the scheduler. Never raises."""

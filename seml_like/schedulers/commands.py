@@ -33,7 +33,7 @@ class Finished:
         return [line for line in self.stderr.splitlines() if line.strip() and not is_notice(line, self.notices)]
 
     def problem(self, remark: str = "") -> str:
-        """A few lines at most, however long the command and its output are."""
+        """What went wrong, in a few lines at most, however long the command and its output are."""
         if self.failure:
             ending = "timed out" if self.failure is CommandFailure.TIMED_OUT else "could not be run"
         else:

@@ -32,7 +32,7 @@ def this_process() -> Process:
 
 
 def has_ended(process: Process) -> bool:
-    """False also if this host cannot tell."""
+    """Whether the process is gone. False also if this host cannot tell."""
     try:
         return _look(process) is _GONE
     except _CannotTellError:
@@ -51,7 +51,7 @@ def worker_host(site: str) -> str | None:
 
 
 def own_job_id() -> str:
-    """`pid:start:boot:namespace`. A pid alone is reused, and means another process in a container."""
+    """This process as `pid:start:boot:namespace`. A pid alone is reused, and means another in a container."""
     try:
         start = _start_of(os.getpid()) or ""
     except _CannotTellError:

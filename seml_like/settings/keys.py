@@ -224,5 +224,5 @@ WITHOUT_EFFECT = frozenset(
 
 
 def field_of(name: str) -> str:
-    """Dotted for a field of a nested dataclass."""
+    """The field of `Settings` for this key; dotted if it is nested."""
     return KEYS[name].field or name.lower()

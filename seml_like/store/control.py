@@ -99,7 +99,7 @@ def delete_unchanged(collection: MongoCollection, experiments: Iterable[Experime
 
 
 def holds_only_experiments(collection: MongoCollection) -> bool:
-    """False for the collection of another program, which may share the database."""
+    """Whether every document has a status. Another program's collection may share the database."""
     return collection.find_one({"status": {"$exists": False}}, {"_id": 1}) is None
 
 

@@ -92,7 +92,7 @@ def load_parent_statuses(collection: MongoCollection, ids: Iterable[int]) -> dic
 
 
 def load_parent_results(collection: MongoCollection, ids: Iterable[int], with_results: bool) -> dict[int, ParentResult]:
-    """Of those that are COMPLETED."""
+    """What each of these hands on, if it is COMPLETED."""
     fields = ["config", "config_unresolved", "batch_id", "seml.output_dir", *ORIGIN_FIELDS]
     if with_results:
         fields.append("result")

@@ -53,7 +53,7 @@ def load_mirror(collection: MongoCollection, tool: str) -> MirrorRecord:
 
 
 def change_holder(collection: MongoCollection, tool: str, old: MirrorRecord, new: MirrorRecord) -> bool:
-    """Returns False if the record is no longer `old`."""
+    """Replaces the lease. Returns False if the record is no longer `old`."""
 
     def lease(record: MirrorRecord) -> Document:
         holder = record.holder and [record.holder.site, record.holder.id]

@@ -61,7 +61,7 @@ def find_orphans(database: Database, query: Document) -> Orphans:
 
 
 def _is_kept_artifact(file: Document, lineages_of: Callable[[str], set[str]]) -> bool:
-    """An experiment can have more artifacts than its document lists."""
+    """Whether it is an artifact of a present lineage, which can have more than its document lists."""
     owner = file.get("seml_like")
     is_artifact = str(file.get("filename")).startswith("artifact://")
     return bool(owner and is_artifact and owner["lineage"] in lineages_of(owner["collection"]))
@@ -71,7 +71,7 @@ def files_used_by(collection: MongoCollection) -> set[FileId]:
     """The stored files that its documents refer to."""
     ids = {ObjectId(key) for mentioned in _mentions(collection) for key in mentioned}
     files = collection.database["fs.files"]
-    return {one for chunk in chunks(ids, 10_000) for one in files.distinct("_id", {"_id": {"$in": chunk}})}
+    return set().union(*(files.distinct("_id", {"_id": {"$in": chunk}}) for chunk in chunks(ids, 10_000)))
 
 
 def uploaded_for(name: str) -> Document:

@@ -92,7 +92,7 @@ def load_undelivered(
 
 
 def load_content(collection: MongoCollection, experiment_id: int, stamp: Stamp) -> Content | None:
-    """None if the experiment has moved on, or another watcher has delivered it."""
+    """What the event tells of. None if the experiment has moved on, or another watcher has delivered it."""
     undelivered = {"$expr": {"$ne": ["$on_end.delivered", _STAMP]}}
     found = lenient(collection).find_one(all_of(_unchanged(experiment_id, stamp), undelivered), _CONTENT)
     if found is None:

@@ -51,7 +51,7 @@ def cause_of(state: str, cause: object) -> str | None:
 
 
 def read_outlines(collection: MongoCollection, ids: Iterable[int]) -> Iterator[Outline]:
-    """Of those that exist, by id. What another tool has put out of shape is left out."""
+    """The outlines of those that exist, by id. What another tool has put out of shape is left out."""
     for stored in read_fields(collection, Selection.of_ids(ids), _FIELDS):
         yield Outline(
             id=stored["_id"],
@@ -91,7 +91,7 @@ def file_sizes(database: Database, file_ids: Iterable[FileId]) -> dict[FileId, i
 
 
 def open_file(database: Database, file_id: FileId, name: str) -> BinaryIO:
-    """For a file that may be too large to read at once."""
+    """Opens a stored file that may be too large to read at once."""
     try:
         return cast(BinaryIO, GridFS(database).get(file_id))
     except NoFile:

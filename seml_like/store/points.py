@@ -51,7 +51,7 @@ def number_arrays(document: bytes) -> dict[str, Any] | None:
 
 
 def _numbers(elements: memoryview) -> NDArray[np.float64] | None:
-    """An element is a type byte, its index as text, a NUL and the number. So indices of equal length make a table."""
+    """Reads the array as tables. An element is a type byte, its index as text, a NUL and the number."""
     if not elements or elements[0] not in _NUMBERS:
         return None
     kind, tables, count, offset = elements[0], [], 0, 0

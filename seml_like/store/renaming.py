@@ -16,7 +16,7 @@ _AWAITED = "seml.after.collection"
 
 
 def is_name_taken(old: MongoCollection, new: MongoCollection) -> bool:
-    """Metrics under the new name alone are what an interrupted rename has left."""
+    """Whether the new name is in use. Metrics under it alone are what an interrupted rename has left."""
     have_metrics = all(metrics_of(each).find_one({}, ["_id"]) for each in (old, new))
     return have_metrics or new.name in new.database.list_collection_names()
 
@@ -38,7 +38,7 @@ def rename_collection(old: MongoCollection, new: MongoCollection) -> None:
 
 
 def _rehash_followers(collection: MongoCollection, old_name: str, new_name: str) -> None:
-    """A follower's identity names its parent's collection, so `add` would otherwise take it for a new one."""
+    """Renews the identities that name the parent's collection, or `add` would take those followers for new."""
     query = {_AWAITED: old_name, "parent.id": {"$type": "number"}}
     followers = collection.find(query, ["config", "config_hash", "identity", "parent.id", "seml"])
     hashes = ((stored["_id"], rehashed_follower(stored, new_name, stored["parent"]["id"])) for stored in followers)

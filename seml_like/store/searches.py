@@ -22,7 +22,7 @@ FORMAT = 1
 
 
 def takes_whole_batches(selection: Selection) -> bool:
-    """Only such a selection has searches: any other might not match their next trials."""
+    """Whether it filters only by batch. Any other selection might not match a search's next trials."""
     return replace(selection, batches=None, any_state=False, also_ids=()) == EVERYTHING
 
 
@@ -75,7 +75,7 @@ def mark_cancelled(collection: MongoCollection, searches: Iterable[Search]) -> N
 
 
 def _stored_request(request: SearchRequest) -> Document:
-    """Values from the sweep file go in as JSON text, as they may have keys and types that a document cannot."""
+    """The request's fields. Values go in as JSON text, as they may have keys and types that a document cannot."""
     problem = request.problem
     space = [
         {"name": each.name, "type": each.type, "low": each.low, "high": each.high, "options": _as_text(each.options)}
@@ -105,7 +105,7 @@ def _from_text(texts: Iterable[str]) -> Iterator[Document]:
 
 def _stored_trial(trial: Trial) -> Document:
     flags = {"unstaged": not trial.is_staged, "warm": trial.is_warm, "refusal": trial.refusal}
-    return {"point": list(trial.point), "ids": list(trial.ids)} | {name: it for name, it in flags.items() if it}
+    return {"point": list(trial.point), "ids": list(trial.ids)} | {name: flag for name, flag in flags.items() if flag}
 
 
 def _read_trial(stored: Document) -> Trial:

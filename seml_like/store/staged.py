@@ -137,7 +137,7 @@ def load_deferred_groups(collection: MongoCollection, selection: Selection) -> l
 
 
 def _deferred_group(shared: Document, ids: list[int]) -> DeferredGroup:
-    """The server has grouped documents that nobody has repaired, so a field may have any shape."""
+    """Reads a group. Nobody has repaired its documents, so a field may have any shape."""
     starter, after = shared.get("starter"), shared.get("after")
     has_after = isinstance(after, dict) and isinstance(after.get("batches"), list)
     return DeferredGroup(

@@ -66,7 +66,7 @@ def load_watch_records(collection: MongoCollection) -> list[WatchRecord]:
 
 
 def begin_chain(collection: MongoCollection, chain: Chain) -> bool:
-    """Returns False if its owner has one on that cluster already."""
+    """Records the chain. Returns False if its owner has one on that cluster already."""
     record = WATCH_JOBS.key(collection, f"{chain.owner}/{chain.site}") | WATCH_JOBS.of(collection) | {"format": FORMAT}
     progress = {"submitted": False, "number": 0, "job_id": None, "worked": 0, "asked": 0}
     with suppress(DuplicateKeyError):
@@ -76,7 +76,7 @@ def begin_chain(collection: MongoCollection, chain: Chain) -> bool:
 
 
 def note_submitted(collection: MongoCollection, chain: Chain) -> bool:
-    """Returns False if the chain has been ended or replaced."""
+    """Notes that the first job is accepted. Returns False if the chain has been ended or replaced."""
     return (
         WATCH_JOBS.beside(collection).update_one(_of(collection, chain), {"$set": {"submitted": True}}).matched_count
         == 1
@@ -103,7 +103,7 @@ def is_recorded(collection: MongoCollection, chain: Chain) -> bool:
 
 
 def delete_chain(collection: MongoCollection, chain: Chain, asked: int | None = None) -> bool:
-    """With `asked`, only if nobody has relied on it since that was read."""
+    """Removes the record; with `asked`, only if nobody has relied on it since that was read."""
     unchanged = {} if asked is None else {"asked": asked}
     return WATCH_JOBS.beside(collection).delete_one(_of(collection, chain) | unchanged).deleted_count == 1
 

@@ -24,7 +24,7 @@ def config_hash(config: Mapping[str, Any]) -> str:
 
 
 def experiment_hash(config: Mapping[str, Any], program: Program, parent_id: int | None = None) -> str:
-    """Two commands, or the followers of two parents, are two experiments even with one config.
+    """An experiment's identity. Two commands, or two parents, make two experiments even of one config.
 
     As in seml, a Sacred script that follows nothing is known by its config alone.
     """

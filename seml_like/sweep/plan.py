@@ -26,7 +26,7 @@ class Plan:
     outer_names: frozenset[str]
 
     def in_order(self) -> list[Parameter]:
-        """As they are put into a config: where names overlap, later ones win."""
+        """The parameters as they are put into a config: where names overlap, later ones win."""
         return [*(parameter for axis in self.axes for parameter in axis), *self.fixed, *self.random]
 
 

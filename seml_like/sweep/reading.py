@@ -76,7 +76,7 @@ class _Reader:
         self._source = source
 
     def value(self, node: Node, key: str | None, depth: int, mode: _Mode) -> Any:
-        """`key` is None inside a parameter's list, where lines are not kept."""
+        """Reads a node. `key` is None inside a parameter's list, where lines are not kept."""
         # Aliases and dotted keys nest deeper than the text does.
         if depth > MAX_DEPTH:
             raise self._source.error(node.line, TOO_DEEP)

@@ -141,7 +141,7 @@ class Filler:
             raise UnfillableError(str(error).partition("\n")[0].rstrip(".")[:200]) from error
 
     def _resolved(self, resolver: str, arguments: tuple[Any, ...], here: Keys) -> Any:
-        """OmegaConf's built-in resolvers."""
+        """Calls one of OmegaConf's built-in resolvers."""
         match resolver, arguments:
             case "oc.env", (str(name), *default) if len(default) < 2:
                 if name not in os.environ and not default:

@@ -31,7 +31,7 @@ _LARGEST_INTEGER = 2**53
 def plan_searches(
     block: Document, plans: list[Plan], overrides: Mapping[str, Any], source: Source
 ) -> list[SearchRequest]:
-    """`block` is `seml.search`, as `read_search` returns it."""
+    """The searches that the sweep asks for. `block` is `seml.search`, as `read_search` returns it."""
     if find_spec("optuna") is None:
         raise source.error("seml.search", "A search needs Optuna. Install it: pip install 'seml-like[search]'")
     if not any(plan.random and plan.count for plan in plans):
@@ -92,7 +92,7 @@ def _overridden(variants: list[Config], overrides: Mapping[str, Any]) -> list[Co
 
 
 def _is_searched(parameter: Parameter, overrides: Mapping[str, Any], source: Source) -> bool:
-    """An override fixes a parameter, which takes it out of the space."""
+    """Whether the parameter is in the space. An override fixes it, which takes it out."""
     for name in overrides:
         if name in prefixes(parameter.name) or parameter.name in prefixes(name):
             raise source.error(

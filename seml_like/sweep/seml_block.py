@@ -46,7 +46,7 @@ def _retry(block: Field) -> Document:
 
 
 def _check_rule(newest: Field, rules: Document) -> None:
-    """Called as each key is added, so that a refusal names that key's line."""
+    """Checks the rules as each key is added, so that a refusal names that key's line."""
     try:
         parse_rules(rules)
     except ConfigError as error:

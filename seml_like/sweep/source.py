@@ -27,7 +27,7 @@ class Source:
             self.lines[prefix] = line
 
     def line(self, key: str) -> int | None:
-        """That of the key, else of the nearest key around it. None if the sweep came from no file."""
+        """The line of the key, else of the nearest key around it. None if the sweep came from no file."""
         return next((self.lines[known] for known in (key, *prefixes(key), "") if known in self.lines), None)
 
     def where(self, at: str | int) -> str:

@@ -42,7 +42,7 @@ def read_early_stopping(block: Field) -> Document:
 
 
 def _goal(block: Field, members: dict[str, Field]) -> tuple[str, bool]:
-    """The direction has no default, since a wrong guess would spend the whole budget on the worst configs."""
+    """Reads the metric and its direction. That has no default: a wrong guess would spend the whole budget."""
     if "metric" not in members:
         raise block.error(f"{block.key} names no metric. Add `metric:` with its name, such as val_loss.")
     metric = members["metric"].name()

@@ -29,14 +29,14 @@ def dotted_items(mapping: Mapping[Any, Any], parent: str = "", sep: str = ".") -
 
 
 def flatten(dictionary: Mapping[Any, Any], parent_key: str = "", sep: str = ".") -> dict[str, Any]:
-    """`{"a": {"b": 1}}` becomes `{"a.b": 1}`."""
+    """Joins nested keys: `{"a": {"b": 1}}` becomes `{"a.b": 1}`."""
     return dict(dotted_items(dictionary, parent_key, sep))
 
 
 def unflatten(
     dictionary: Mapping[Any, Any], sep: str = ".", recursive: bool = False, levels: int | Sequence[int] | None = None
 ) -> dict[str, Any]:
-    """`{"a.b": 1}` becomes `{"a": {"b": 1}}`. Where names overlap, the later one wins.
+    """Splits dotted keys: `{"a.b": 1}` becomes `{"a": {"b": 1}}`. Where names overlap, the later one wins.
 
     `recursive` also splits the keys of mapping values. `levels` splits off only the parts at those positions:
     with `[0, -1]`, `a.b.c.d` becomes `a`, `b.c`, `d`.
@@ -115,7 +115,7 @@ def scalars(value: Any) -> Iterator[Any]:
 
 
 def prefixes(name: str) -> Iterator[str]:
-    """`a.b` and then `a`, for `a.b.c`."""
+    """The names around a dotted one: `a.b` and then `a`, for `a.b.c`."""
     while "." in name:
         name = name.rpartition(".")[0]
         yield name

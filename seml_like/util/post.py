@@ -20,7 +20,7 @@ class _NoRedirects(HTTPRedirectHandler):
 
 
 def post_json(url: str, body: bytes, timeout: float) -> str | None:
-    """Returns what went wrong, in words that do not hold the address. None if the answer's status was 2xx."""
+    """Posts the body. Returns None for a 2xx, or else what went wrong, in words that do not hold the address."""
     # A socket's time-out covers neither looking up the name, nor an answer that comes byte by byte.
     problems: SimpleQueue[str | None] = SimpleQueue()
     threading.Thread(target=lambda: problems.put(_post(url, body, 2 * timeout)), daemon=True).start()

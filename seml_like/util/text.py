@@ -48,7 +48,7 @@ def runs_of(numbers: Iterable[int]) -> list[tuple[int, int]]:
 
 
 def id_ranges(numbers: Iterable[int], most: int = 8) -> str:
-    """Such as `1-4, 7`, cut after `most` stretches."""
+    """The numbers as text such as `1-4, 7`, cut after `most` stretches."""
     runs = runs_of(numbers)
     return listed([str(first) if first == last else f"{first}-{last}" for first, last in runs[: most + 1]], most)
 
@@ -63,7 +63,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def experiments(ids: Iterable[int], most: int = 8) -> str:
-    """Such as `experiment 3` or `experiments 1-4, 7`. Use `.capitalize()` at the start of a sentence."""
+    """Names them, as `experiment 3` or `experiments 1-4, 7`. Use `.capitalize()` at the start of a sentence."""
     distinct = set(ids)
     if not distinct:
         return "no experiments"

@@ -13,7 +13,7 @@ _SYNTAX = (tags.TUPLE, tags.SET, tags.REDUCE, "py/seq", "py/iterator", "py/newar
 
 
 def inline_references(value: Any) -> Any:
-    """A small view of an array also lists its values for people to read. jsonpickle numbers those lists up to 4.
+    """Replaces references by what they refer to. jsonpickle up to 4 also numbers the list in an array's view.
 
     A document does not say which release wrote it. But nothing can refer to such a list, so a reference to one shows
     that they have no numbers.

@@ -6,7 +6,7 @@ from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from seml_like.model.documents import Json
-from seml_like.util.text import about, agreeing, counted, experiments, id_ranges, runs_of
+from seml_like.util.text import about, agreeing, counted, id_ranges, runs_of
 
 if TYPE_CHECKING:
     from seml_like.operations.sources.changes import ChangedCode
@@ -64,8 +64,6 @@ def provenance_json(provenance: "Provenance") -> Json:
 
 
 def inheriting_text(ids: Sequence[int]) -> str:
-    resumes, its = agreeing(len(ids), "resumes", "resume"), agreeing(len(ids), "its result is", "their results are")
-    return (
-        f"{experiments(ids).capitalize()} {resumes} from a checkpoint of other code, so {its} flagged. "
-        f"{rerun_command(ids)} starts from nothing, as `retry --fresh` does."
-    )
+    flagged = agreeing(len(ids), "its result is", "their results are")
+    lead = about(ids, "{Experiments} resume{s} from a checkpoint of other code")
+    return f"{lead}, so {flagged} flagged. {rerun_command(ids)} starts from nothing, as `retry --fresh` does."

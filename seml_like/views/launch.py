@@ -71,9 +71,11 @@ def start_blocks(started: "Started", local: bool = False) -> list[Block]:
         blocks.append(message(f"Skipped {experiments(started.skipped)}, whose parent was stopped early."))
     for words, ids in _by_text((unsure.message, unsure.ids) for unsure in started.unsure):
         they_stay = agreeing(len(ids), "It stays PENDING and is", "They stay PENDING and are")
-        advice = f"`status` finds the job, or stages {agreeing(len(ids), 'it', 'them')} again if there is none."
-        lead = f"The scheduler may or may not have taken {experiments(ids)}"
-        blocks.append(warning(f"{lead}: {words}\n{they_stay} not sent again. {advice}"))
+        template = (
+            "The scheduler may or may not have taken {experiments}: {words}\n"
+            "{they_stay} not sent again. `status` finds the job, or stages {it} again if there is none."
+        )
+        blocks.append(warning(about(ids, template, words=words, they_stay=they_stay)))
     for words, ids in _by_text((refusal.message, refusal.ids) for refusal in started.refused):
         blocks.append(error(about(ids, "The scheduler refused {experiments}, which stay{s} STAGED: ") + words))
         blocks.append(message("Change the request with `start --set KEY=VALUE`."))

@@ -141,7 +141,7 @@ def _booktabs(columns: Sequence[Column]) -> str:
 
 
 def _markdown_text(text: str) -> str:
-    """An underscore between two letters or digits is no emphasis, and is common enough to leave alone."""
+    """Escapes text for Markdown. An underscore between letters or digits is no emphasis, and stays."""
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 

@@ -10,7 +10,7 @@ from seml_like.model.states import State
 from seml_like.operations.ownership import OtherOwner
 from seml_like.operations.retry.manual import Retried
 from seml_like.operations.retry.restage import FolderUnseen, WhyNot
-from seml_like.util.text import agreeing, counted, experiments
+from seml_like.util.text import about, counted, experiments
 from seml_like.views.blocks import Block, error, message, warning
 from seml_like.views.control import whose
 from seml_like.views.launch import NOT_RUNNABLE, start_blocks, start_json
@@ -83,15 +83,15 @@ def retry_blocks(retried: Retried) -> Iterator[Block]:
 
 
 def only_staged(collection: str, ids: list[int]) -> Block:
-    it_is, it = agreeing(len(ids), "it is", "they are"), agreeing(len(ids), "it", "them")
-    return message(
-        f"{experiments(ids).capitalize()} ran in a local worker, so {it_is} only STAGED.\n"
-        f"Run {it} with `seml-like {collection} start --local`, or submit {it} with `start`."
+    template = (
+        "{Experiments} ran in a local worker, so {subject} {is} only STAGED.\n"
+        "Run {it} with `seml-like {collection} start --local`, or submit {it} with `start`."
     )
+    return message(about(ids, template, collection=collection))
 
 
 def nothing_to_retry(selection: Selection, counts: Mapping[str, int]) -> Block:
-    """`counts` has the states of those that the user's filters match."""
+    """Says why nothing was retried. `counts` has the states of those that the user's filters match."""
     if interrupted := counts.get(State.INTERRUPTED):
         return nothing_matched("Nothing to retry.", selection, {State.INTERRUPTED: interrupted})
     return nothing_matched("Nothing to retry.", selection, counts, can_name_states=False)

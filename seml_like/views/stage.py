@@ -79,11 +79,11 @@ def _defaults(gaps: Sequence["Gap"]) -> str:
 
 def _other_resources(other: "OtherResources") -> str:
     words = " ".join(shlex.quote(f"{name}={'' if value is None else value}") for name, value in other.changes.items())
-    keeps, them = agreeing(len(other.ids), "keeps", "keep"), agreeing(len(other.ids), "it", "them")
-    return (
-        f"{experiments(other.ids).capitalize()} {keeps} other resources than this sweep asks for. "
-        f"`update --set {words}` changes {them} while STAGED or PENDING, and `retry --set` after a failure."
+    template = (
+        "{Experiments} keep{s} other resources than this sweep asks for. "
+        "`update --set {words}` changes {it} while STAGED or PENDING, and `retry --set` after a failure."
     )
+    return about(other.ids, template, words=words)
 
 
 def _summary(added: "AddedSweep", collection: str, dry_run: bool) -> list[Block]:
@@ -116,10 +116,8 @@ def reload_question(changed: Sequence["ReloadedExperiment"]) -> str:
 def reload_blocks(reload: "Reload", reloaded: Sequence[int], selection: Selection) -> list[Block]:
     blocks: list[Block] = []
     if others := reload.left_alone:
-        verbs = agreeing(
-            len(others), "is completed or in flight, and keeps its", "are completed or in flight, and keep their"
-        )
-        blocks.append(message(f"{experiments(others).capitalize()} {verbs} code. `rerun` replaces it."))
+        template = "{Experiments} {is} completed or in flight, and keep{s} {its} code. `rerun` replaces it."
+        blocks.append(message(about(others, template)))
     if not reload.groups:
         return [*blocks, message("Nothing to reload." + ("" if others else where_hint(selection)))]
     blocks += [message(f"Reloaded {counted(len(reloaded), 'experiment')}."), *reload_notes(reload, reloaded)]
@@ -161,12 +159,8 @@ def moved_blocks(moved: "Moved", selection: Selection) -> list[Block]:
     hint = "" if moved.ids or moved.in_flight else where_hint(selection)
     blocks.append(message(f"Updated the working directory of {counted(len(moved.ids), 'experiment')}.{hint}"))
     if ids := moved.in_flight:
-        rest = agreeing(
-            len(ids),
-            "is in flight and keeps the old one. Run this again once it ends.",
-            "are in flight and keep the old one. Run this again once they end.",
-        )
-        blocks.append(warning(f"{experiments(ids).capitalize()} {rest}"))
+        template = "{Experiments} {is} in flight and keep{s} the old one. Run this again once {subject} end{s}."
+        blocks.append(warning(about(ids, template)))
     return blocks
 
 

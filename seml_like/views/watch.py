@@ -121,7 +121,7 @@ def news_lines(latest: Round, last: Round | None) -> list[str]:
 
 
 def live_picture(known: Round, trouble: Sequence[str], recent: Iterable[str]) -> Iterator[Block]:
-    """`known` is the last round that could read the database."""
+    """What a terminal shows between rounds. `known` is the last one that could read the database."""
     if known.overview and known.forecast:
         overview, bar = known.overview, "#" * int(known.forecast.progress * _BAR_WIDTH)
         yield Line(f"{overview.collection}  [{bar:<{_BAR_WIDTH}}]  {_outlook(known.forecast)}")

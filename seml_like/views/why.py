@@ -35,7 +35,7 @@ def story_json(collection: str, story: Story) -> dict[str, Any]:
 
 
 def story_text(collection: str, story: Story, lines: int) -> str:
-    """`lines` is the most that it quotes of each output, stack or trace."""
+    """The story as text. `lines` is the most that it quotes of each output, stack or trace."""
     return "\n".join(_paragraphs(collection, story, lines))
 
 

@@ -74,7 +74,7 @@ class Arguments(dict[str, Any]):
         return value
 
     def sbatch_options(self, name: str = "--set") -> Json:
-        """`KEY=VALUE` words. `KEY=` and `KEY=false` leave the option out; `KEY` and `KEY=true` are a flag."""
+        """Reads `KEY=VALUE` words. `KEY=` and `KEY=false` leave the option out; `KEY` and `KEY=true` are a flag."""
         options: Json = {}
         for word in self.get(name) or ():
             key, equals, value = word.partition("=")

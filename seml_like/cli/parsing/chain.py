@@ -92,7 +92,7 @@ def _precedes_command(words: list[str]) -> bool:
 
 
 def _is_collection(words: list[str]) -> bool:
-    """A collection may be called `results` or `project`, unless the next word is that command's own."""
+    """Whether the first word is a collection. It may be `results`, unless the next word is that command's own."""
     if words[0] not in COMMANDS:
         return not words[0].startswith("-")
     if words[0] not in _FIRST_COMMANDS:
@@ -174,7 +174,7 @@ def take_own_words(line: CommandLine, grammar: Grammar, words: list[str]) -> lis
 
 
 def _starts_next_command(word: str, grammar: Grammar, own: list[str]) -> bool:
-    """A command's name does so only once this command is complete: `description list` is one command."""
+    """Whether the word is the next command. This one must be complete first: `description list` is one command."""
     if grammar.command in GENERAL or word not in COMMANDS:
         return False
     is_sweep_file = grammar.command == "add" and word not in _FIRST_COMMANDS and os.path.isfile(word)

@@ -79,7 +79,7 @@ class Randomness:
 
 
 def instances(objects: list[Any], kind: Any) -> list[Any]:
-    """Not by `isinstance`, which makes a lazy object load."""
+    """The objects of this class. `isinstance` would make a lazy object load."""
     kinds = {each for each in set(map(type, objects)) if issubclass(each, kind)}
     return [each for each in objects if type(each) in kinds]
 
@@ -90,5 +90,5 @@ def _shared_generator() -> Any:
 
 
 def _drop_spare_normal(state: Any) -> None:
-    """A RandomState draws normal numbers in pairs."""
+    """Forgets the second of a pair of normal numbers, which is how a RandomState draws them."""
     state.set_state({**state.get_state(legacy=False), "has_gauss": 0})

@@ -36,7 +36,7 @@ _FOR_THE_FORKS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, 
 
 
 def main(kind: str, first_order: str) -> int:
-    """Of the order it takes only what all experiments share: which program, and where."""
+    """Imports the program and serves forks. Of the order it takes only what all share: which program, and where."""
     die_with_parent()
     runner = _Connection()
     order = ScriptOrder.read(Path(first_order))

@@ -78,7 +78,7 @@ class Experiment(internals.ExperimentBase):
         raise Reschedule.checked(config_update)
 
     def reschedule_hook(self, function: Callable[P, Mapping[str, Any] | None]) -> Callable[P, None]:
-        """The function does nothing until the job is warned. Then it runs, and its result is the config update."""
+        """Marks a function that does nothing until the job is warned. Its result is then the config update."""
         Attempt.require_settled("`reschedule_hook`")
         attempt = Attempt.current
         can_reschedule = attempt is not None and attempt.order.can_reschedule

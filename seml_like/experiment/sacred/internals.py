@@ -31,7 +31,7 @@ class Patch(NamedTuple):
     replace: Callable[[Any], Any]  # from the original to its replacement
 
     def find_owner(self) -> Any:
-        """None if this Sacred lacks the owner or the attribute."""
+        """The object that has the private name. None if this Sacred lacks either."""
         owner = self.owner
         if isinstance(owner, str):
             owner = sacred
@@ -180,7 +180,7 @@ def after_post_run_hooks(run: Any, action: Callable[[], None]) -> None:
 
 
 def replace_metrics_logger(run: Any, replace: Callable[[Any], Any]) -> bool:
-    """Returns whether it could. If not, the metrics reach the observers at each heartbeat."""
+    """Gives the run our logger, and returns whether it could. If not, metrics arrive at each heartbeat."""
     patch = Patch(run, "_metrics", replace)
     patch.apply()
     return patch.find_owner() is not None

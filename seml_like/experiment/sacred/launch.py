@@ -22,7 +22,7 @@ _NEVER_RAN = "The script ended before its experiment ran. Let it reach `ex.run_c
 
 
 def main(order_path: str, role: str = "task") -> int:
-    """`role` is "copy" in a copy that the script has started."""
+    """Runs the script. `role` is "copy" in a copy that the script has started."""
     expect_sacred()
     return launch(ScriptKind(_run_script, _is_sacreds_exit, _NEVER_RAN), order_path, is_copy=role == "copy")
 

@@ -70,7 +70,7 @@ class _MetricsLogger:
     """Takes the place of a run's own logger, which keeps the values in memory until the next heartbeat."""
 
     def __init__(self, metrics: Metrics, for_observers: Any) -> None:
-        """`for_observers` is the run's own logger, if other observers want the metrics too."""
+        """Logs to `metrics`, and also to `for_observers`, the run's own logger, if other observers want them."""
         self.log_scalar_metric = metrics.log
         self.get_last_metrics = list if for_observers is None else for_observers.get_last_metrics
         metrics.listener = None if for_observers is None else for_observers.log_scalar_metric

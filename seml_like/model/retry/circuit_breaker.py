@@ -22,7 +22,7 @@ class _Way(NamedTuple):
 
 class CircuitBreaker:
     def __init__(self, batch_id: int, batch_size: int, unfinished: Iterable[Failure]) -> None:
-        """`unfinished` includes those that are being retried: failures seldom arrive within one look."""
+        """Notes when each has died, also those that are being retried: failures seldom arrive within one look."""
         self._batch_id, self._batch_size = batch_id, batch_size
         self._times: dict[_Way, list[float]] = {}
         for way, time in filter(None, map(_last_death, unfinished)):

@@ -85,7 +85,7 @@ def printed_errors(output: str) -> list[PrintedError]:
 
 
 def _lines_by_rank(output: str) -> Iterator[tuple[int | None, str]]:
-    """torch.distributed marks each line of a trace with its rank, and the ranks' lines can be mixed."""
+    """Each line with its rank, if torch.distributed has marked it. The ranks' lines can be mixed."""
     for line in output.splitlines():
         prefix = _RANK_PREFIX.search(line)
         text = line[prefix.end() :] if prefix else line

@@ -75,7 +75,7 @@ def choose(context: Context, selection: Selection) -> Choice:
 def reset(
     context: Context, choice: Choice, cancel_jobs: bool = True, before: Callable[[list[int]], None] = lambda ids: None
 ) -> Cleared:
-    """`before` gets the ids of those that are about to be reset, once their old launches can change them no more."""
+    """Stages them afresh. `before` gets their ids once their old launches can change them no more."""
 
     def stage_afresh(ids: list[int]) -> list[Clearable]:
         upgrade_documents(context.collection, Selection.of_ids(ids), in_flight_too=True, skip_scriptless=True)

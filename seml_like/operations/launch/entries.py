@@ -10,7 +10,7 @@ from seml_like.operations.context import Context
 
 
 def entries_of(context: Context, members: Sequence[Definition]) -> list[Entry]:
-    """For experiments that share their program, and whose launch is recorded."""
+    """The entries of experiments that share their program, and whose launch is recorded."""
     entries = [Entry.of(_as_frozen(member) if member.filled_defaults else member) for member in members]
     after = members[0].program and members[0].program.after
     if not (after and after.each):
@@ -22,7 +22,7 @@ def entries_of(context: Context, members: Sequence[Definition]) -> list[Entry]:
 
 
 def _as_frozen(member: Definition) -> Definition:
-    """Without the defaults that were filled in later, which its code would refuse."""
+    """The definition without the defaults that were filled in later, which its code would refuse."""
     filled, given = set(member.filled_defaults), member.config_unresolved
     return replace(member, config=_without(member.config, filled), config_unresolved=given and _without(given, filled))
 

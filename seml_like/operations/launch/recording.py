@@ -88,7 +88,7 @@ def take_ready_groups(
 
 
 def _skip(context: Context, ids: Sequence[int]) -> list[int]:
-    """Returns those that no other command has taken first."""
+    """Ends followers without a run, and returns those that no other command has taken first."""
     staged = (each for each in load_experiments(context.collection, ids) if each.state is State.STAGED)
     return apply_edits(context.collection, (transitions.skip(each, to_date(context.now())) for each in staged))
 

@@ -210,7 +210,7 @@ class _Submission:
         return reply
 
     def _job_to_follow(self, index: int, array: Array) -> str | None:
-        """`max_simultaneous_jobs` is for the whole group, so its arrays take turns. Those of few tasks share a turn."""
+        """The job that this array waits for, as `max_simultaneous_jobs` is for the group. Small arrays share a turn."""
         limit, earlier = self.resources[index].max_simultaneous_jobs, self.previous_jobs[index]
         if not limit:
             return None

@@ -100,7 +100,7 @@ class _Copier:
             copied.left = sorted(left)
 
     def _send(self, destination: Destination, ledger: Ledger, number: int) -> bool:
-        """Returns whether there was anything to send."""
+        """Sends what is new of one experiment, and returns whether there was any."""
         run, sent, marked = load_run(self._collection, number), ledger.load(number), self._marks.get(number)
         is_retired = sent is not None and (run is None or run.uid != sent.uid)
         if sent and is_retired:

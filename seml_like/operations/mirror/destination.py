@@ -71,6 +71,6 @@ def choose_mirror(settings: Settings, tool: str, output: str | None = None) -> M
 
 
 def _is_installed(module: str) -> bool:
-    """A mere folder of that name, such as the `wandb` that many projects have, is no library."""
+    """Whether the library is there. A mere folder, such as the `wandb` that many projects have, is none."""
     spec = find_spec(module)
     return spec is not None and spec.origin is not None

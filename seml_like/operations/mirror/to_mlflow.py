@@ -75,7 +75,7 @@ class _Experiment:
                 self._client.set_terminated(there.info.run_id, "KILLED")
 
     def _find(self, sent: Sent) -> mlflow.entities.Run | None:
-        """None if it has yet to be made, or if someone has removed it for good."""
+        """The run in MLflow. None if it has yet to be made, or if someone has removed it for good."""
         if not sent.handle:
             # The server chooses a run's id, and its answer may have been lost.
             query = f"tags.`{_UID}` = '{sent.uid}'"
@@ -121,7 +121,7 @@ class _Experiment:
                 yield _metric(_name(name), Point(update.run.stop_time, 0, value))
 
     def _recomputed_points(self, run_id: str, curve: Curve) -> set[tuple[int, str]]:
-        """MLflow can drop no point. So a step that a retry computes again is sent only if its value is new."""
+        """What MLflow has of a curve that a retry computes again. It can drop no point, so only new values go."""
         history = self._client.get_metric_history(run_id, _name(curve.name)) if curve.is_recomputed else []
         latest = {metric.step: metric for metric in sorted(history, key=lambda metric: metric.timestamp)}
         return set(map(_step_and_value, latest.values()))

@@ -85,7 +85,7 @@ class _Project:
 
     @contextmanager
     def _opened(self, uid: str, exit_code: int | None, **details: Any) -> Iterator[wandb.Run]:
-        """With no exit code, closing it does not tell W&B that the run has ended."""
+        """Opens the run. With no exit code, closing it does not tell W&B that the run has ended."""
         there = wandb.init(
             entity=self._entity,
             project=self._project,

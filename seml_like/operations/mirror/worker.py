@@ -60,7 +60,7 @@ class MirrorProcess:
             )
 
     def wait(self, seconds: float, progress: ReportProgress = no_progress) -> Copied | None:
-        """None while the pass is going on. Then, once, how it went."""
+        """Waits for the pass. Returns None while it is going on, and then, once, how it went."""
         deadline = time.monotonic() + seconds
         while True:
             with suppress(subprocess.TimeoutExpired):

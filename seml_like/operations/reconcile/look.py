@@ -89,7 +89,7 @@ class _Looking:
         self._warnings += ingest_journals(self._context.collection).problems
 
     def load_jobs(self) -> Jobs:
-        """Returns those to ask the queue about."""
+        """Reads what is in flight, and returns the jobs to ask the queue about."""
         collection = self._context.collection
         self._in_flight = self._keep_traceable(load_launch_groups(collection, EVERYTHING.within(*IN_FLIGHT)))
         self._provisional = self._keep_traceable(load_provisional_groups(collection))

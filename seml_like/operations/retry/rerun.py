@@ -77,7 +77,7 @@ def marked_as_under_way(context: Context, rerun: Rerun) -> Iterator[None]:
 
 
 def stage_afresh(context: Context, rerun: Rerun) -> Restarted:
-    """A kill between the two steps leaves them STAGED with the old code, which no `watch` starts and `start` tells."""
+    """Resets and reloads. A kill in between leaves them STAGED on the old code, as `start` will tell."""
     cleared = reset(context, rerun.choice, before=partial(keep_results, context.collection))
     staged = [each for each in load_experiments(context.collection, cleared.ids) if each.state is State.STAGED]
     # The history refers to the old sources.

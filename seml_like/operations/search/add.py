@@ -51,7 +51,7 @@ def add_search(context: Context, draft: Draft, *, dry_run: bool) -> AddedSweep:
 
 
 def _requests(draft: Draft) -> list[SearchRequest]:
-    """Two commands or functions have a search each, as their experiments are no duplicates of each other."""
+    """The sweep's searches, keyed by the program too: two commands' experiments are no duplicates."""
     return [replace(each, key=experiment_hash({"search": each.key}, draft.program)) for each in draft.sweep.searches]
 
 

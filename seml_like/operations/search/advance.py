@@ -175,7 +175,7 @@ def _insert(context: Context, batch: Batch, search: Search, trial: Trial, new: l
 
 
 def _with_own_rungs(batch: Batch, search: Search, variant: Config) -> Batch:
-    """Early stopping compares the trials of one search, for as long as its metric and its rungs stay the same.
+    """The batch with a rung group for this search, for as long as its metric and its rungs stay the same.
 
     Each seed or fold is compared with its like. Else a trial would be stopped for trailing itself on an easier one.
     """

@@ -8,7 +8,7 @@ from seml_like.store.searches import mark_cancelled
 
 
 def cancel_searches(context: Context, selection: Selection) -> list[SearchStatus]:
-    """Returns those that were going on. Cancel their experiments afterwards, or a watcher may add one in between."""
+    """Ends searches, and returns those that were going on. Only then cancel their trials, or more may come."""
     open_ones = [each for each in read_searches(context, selection) if not each.is_done]
     mark_cancelled(context.collection, [status.search for status in open_ones])
     return [status for status in open_ones if status.phase is SearchPhase.ACTIVE]

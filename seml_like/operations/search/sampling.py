@@ -61,7 +61,7 @@ def _history(status: SearchStatus) -> list[tuple[Trial, TrialResult]]:
 
 
 def distribution_of(dimension: Dimension, labels: Iterable[str | float | bool | None] = ()) -> BaseDistribution:
-    """A choice is among the indices of its options, unless `labels` are given for them."""
+    """The dimension for Optuna. A choice is among the indices of its options, unless `labels` are given."""
     if dimension.type == "choice":
         return CategoricalDistribution(list(labels) or range(len(dimension.options)))
     if dimension.is_discrete:
@@ -75,7 +75,7 @@ def as_optuna_trial(
     distributions: dict[str, BaseDistribution],
     attributes: dict[str, object] | None = None,
 ) -> FrozenTrial:
-    """TPE ignores a failed trial, and would go back to its region. A pruned one with no values ranks below all."""
+    """The trial for Optuna. A bad one is pruned, not failed: TPE would ignore that, and go back to its region."""
     states = {Fate.MEASURED: TrialState.COMPLETE, Fate.RUNNING: TrialState.RUNNING, Fate.SILENT: TrialState.FAIL}
     at_rung = {int(result.step): result.value} if result.fate is Fate.STOPPED and result.value is not None else {}
     return create_trial(
@@ -94,7 +94,7 @@ def new_study(minimize: bool, sampler: optuna.samplers.BaseSampler | None = None
 
 @contextmanager
 def quiet_optuna() -> Iterator[None]:
-    """Optuna logs each new study to stderr, and version 4 calls the sampler's options experimental."""
+    """Silences Optuna, which logs each new study, and in version 4 calls the sampler's options experimental."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:

@@ -68,7 +68,7 @@ def _end_of(trial: Trial, status: SearchStatus) -> datetime | None:
 
 
 def _importances(status: SearchStatus) -> dict[str, float]:
-    """By PED-ANOVA, which needs no scikit-learn and only the order of the trials, so stopped and bad ones count too."""
+    """How much each parameter matters, by PED-ANOVA. That needs only an order, so stopped and bad trials count."""
     sign = 1 if status.search.goal.minimize else -1
     scores = [_score(result, sign) for result in status.results]
     order = sorted(set(filter(None, scores)))
@@ -106,7 +106,7 @@ def as_study(status: SearchStatus) -> optuna.Study:
 
 
 def _labels(dimension: Dimension) -> list[Any]:
-    """Optuna takes only plain values as choices, and holds 1 and True to be one. Others are shown as JSON."""
+    """The options as Optuna's choices. Unless all are plain and distinct (1 equals True), they become JSON."""
     options = dimension.options
     are_plain = all(option is None or type(option) in (bool, int, float, str) for option in options)
     if are_plain and len(set(options)) == len(options):

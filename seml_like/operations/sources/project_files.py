@@ -96,7 +96,7 @@ def _is_small(path: Path, most_bytes: int, is_wanted: Callable[[Path], bool]) ->
 
 
 def _is_no_sweep(path: Path) -> bool:
-    """A sweep file says what to run, and an edit to it is no change of code."""
+    """Whether it is a file, and no sweep file: an edit to one of those is no change of code."""
     if not path.is_file():
         return False
     with path.open("rb") as file:

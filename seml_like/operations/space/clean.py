@@ -98,7 +98,7 @@ class _Guard:
 
 
 def _has_ended_for_sure(experiment: Experiment) -> bool:
-    """While it has a run folder, an attempt that left no exit record may still be alive."""
+    """Whether nothing of it can run. While it has a run folder, an attempt with no exit record may be alive."""
     if experiment.state not in ENDED or experiment.recheck_until or experiment.still_queued:
         return False
     attempt = experiment.attempt
@@ -154,7 +154,7 @@ def _holds_only_sources(context: Context, copy: Path) -> bool:
 
 
 def _all_but_the_best(checkpoints: Path) -> list[Path]:
-    """The best checkpoint is a result. With none, the whole folder goes."""
+    """The checkpoints to remove. The best is a result; with none, the whole folder goes."""
     names = names_in(checkpoints)
     if not any(name.endswith("-best") for name in names):
         return [checkpoints]

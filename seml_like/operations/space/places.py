@@ -51,7 +51,7 @@ class _Search:
         return ((kind, path) for kind, path in self._named_by(belongings) if path.name in self._names_in(path.parent))
 
     def _named_by(self, belongings: Belongings) -> Iterator[tuple[SpaceKind, Path]]:
-        """A document can be edited to name any path, so each must be where we would have put it."""
+        """The paths that its document names, if they are where we would put them: a document can be edited."""
         output_dir = belongings.output_dir
         for lineage in filter(re.compile(r"\w+").fullmatch, belongings.lineages):
             for kind, folder_of in OWN_FOLDERS.items():

@@ -52,7 +52,7 @@ def _other_keys(context: Context, ids: list[int], program: Program) -> OtherKeys
 
 
 def _changes(stored: Resources, wanted: Resources) -> Options:
-    """Only where the sweeps differ: a site's defaults and the nodes that a rule avoids are not the user's edit."""
+    """The options in which the sweeps differ. A site's defaults and avoided nodes are not the user's edit."""
     changes: dict[str, object] = {}
     for old, new in zip(stored, wanted, strict=False):
         if old.requested != new.requested:

@@ -98,7 +98,7 @@ class _Question:
 
 
 def _question(program: Program, source_dir: str, environment: Mapping[str, str]) -> _Question | None:
-    """None for a command that is no Hydra app: it could only be asked by running it."""
+    """How to ask the program for its configs. None for a plain command, which could only be run."""
     place = [program.working_dir, source_dir]
     if program.function:
         return _Question(program, ["signature", *place, program.function], source_dir, dict)
@@ -126,7 +126,7 @@ def _question(program: Program, source_dir: str, environment: Mapping[str, str])
 
 
 def _on_record(program: Program, composed: Config, given: Config) -> Config:
-    """Hydra composes the config again in each run, so the record needs only the secrets that go on the command line."""
+    """The config to store: without secrets, unless they go on the command line. Each run composes it again."""
     referred_to = re.findall(r"\$\{config\.([^{}]*)\}", " ".join(program.command or ()))
     return without_secrets(composed, kept={*referred_to, *(str(name).lstrip("+") for name in flatten(given))})
 

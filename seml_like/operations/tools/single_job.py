@@ -77,7 +77,7 @@ class SingleJob:
         return self.seen is not None and bool(self.seen.cause or self.seen.exit_code or self.seen.signal)
 
     def cancel(self) -> None:
-        """Raises SchedulerError if the scheduler cannot be told."""
+        """Tells the scheduler to end the job, or raises SchedulerError."""
         # Ctrl-C can come before the scheduler has told the id.
         self.job = replace(self.job, id=self.job.id or self.scheduler.queue([self.job]).ids.get(self.job))
         if self.job.id is None:

@@ -31,7 +31,7 @@ _TIME = re.compile(rf"({'|'.join(_MONTHS)}) +([0-9]+) ([0-9]+):([0-9]+)(?::([0-9
 
 
 def lsf_name(name: str) -> str:
-    """An array's name has few allowed characters, and shares 255 of them with its indices."""
+    """The name as LSF takes it for an array: few characters are allowed, and it shares 255 with its indices."""
     plain = re.sub(r"[^A-Za-z0-9._-]", "_", name)
     return plain if len(plain) <= 200 else plain[:100] + plain[-100:]
 

@@ -29,7 +29,7 @@ def parse(output: str, jobs: Sequence[Job]) -> dict[tuple[Job, int], list[Option
 
 
 def _options(time: str, memory: str, nodes: str) -> Options:
-    """ReqMem is for all nodes together. Before 21.08 it ends in a letter for its kind, and is left out."""
+    """The limits as sbatch options. ReqMem is for all nodes; before 21.08 it ends in a letter, and is left out."""
     options: dict[str, object] = {"time": time} if parse_time(time) else {}
     if (total := parse_memory(memory)) and nodes.isdecimal() and int(nodes):
         options["mem"] = f"{total // int(nodes) // 2**20}M"

@@ -108,7 +108,7 @@ def parse(finished: Finished, jobs: Sequence[Job], settings: Settings) -> Listin
 
 
 def latest_runs(rows: Sequence[Row]) -> list[Row]:
-    """A requeue gives the task a new record with a later submit time."""
+    """The last record of each task. A requeue gives it a new one, with a later submit time."""
     latest = {(row.raw_id, row.indices): row for row in sorted(rows, key=lambda row: row.submitted_at or 0)}
     return specific_first(live_first(latest.values()))
 

@@ -63,7 +63,7 @@ def objection(request: ArrayRequest) -> Refused | None:
 
 
 def environment(inherited: Mapping[str, str]) -> dict[str, str]:
-    """A parent job's variables would reach the new job, and its srun, as if they described it."""
+    """The variables without a parent job's, which the new job and its srun would take for their own."""
     dropped = ("SLURM_", "SLURMD_", *(_PARENT_JOB if "SLURM_JOB_ID" in inherited else ()))
     kept = {
         name: value

@@ -215,7 +215,7 @@ class Slurm(BatchScheduler):
         return listing
 
     def _run_sacct(self, remote: str | None, jobs: Sequence[Job], margin: float) -> Listing | None:
-        """No rows unless every reply is whole: with a task's later run missing, an earlier would pass for the end."""
+        """Asks sacct. No rows unless every reply is whole: an earlier run of a task would pass for its end."""
         rows: list[Row] = []
         for arguments in sacct.queries(jobs, margin):
             finished = self._commands.run("sacct", [*_on(remote), *arguments])
@@ -261,7 +261,7 @@ class Slurm(BatchScheduler):
 
 
 def _by_remote(jobs: Iterable[Job]) -> dict[str | None, list[Job]]:
-    """This cluster's jobs come first."""
+    """The jobs by the cluster that has them, this one first."""
     groups = defaultdict(list)
     for job in sorted(jobs, key=lambda job: job.remote or ""):
         groups[job.remote].append(job)

@@ -37,7 +37,7 @@ def _is_object_id(value: object) -> bool:
 
 
 def _is_word(value: object) -> bool:
-    """It may become part of a folder's name."""
+    """Whether it can become part of a folder's name."""
     return isinstance(value, str) and re.fullmatch(r"\w{1,64}", value, re.ASCII) is not None
 
 
@@ -115,7 +115,7 @@ class Contents:
 
 
 def check_archive(archive: ArchiveReader) -> Contents:
-    """Raises `ArchiveError` unless all of it can be stored."""
+    """Lists what the archive holds, or raises `ArchiveError` unless all of it can be stored."""
     experiments: dict[int, Listed] = {}
     parents, batches = set[int](), set[int]()
     fingerprint = hashlib.sha256()

@@ -126,7 +126,7 @@ class _Import:
     _file_ids: dict[FileId, FileId] = field(default_factory=dict)
 
     def store_files(self) -> None:
-        """No id in the archive is trusted: it could put other content under the id of a file that is frozen later."""
+        """Stores the files under new ids. One from the archive could take that of a file that is frozen later."""
         database = self.collection.database
         with self.archive.open(Member.CONTENTS) as stream:
             for entry in read_files(self.archive):

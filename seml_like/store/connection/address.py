@@ -37,7 +37,7 @@ class Address:
 
     @classmethod
     def from_uri(cls, uri: str, source: str, database: str | None = None) -> "Address":
-        """Errors never quote the URI: in a malformed one, any part may be the password."""
+        """Reads a URI. Errors never quote it: in a malformed one, any part may be the password."""
         match = _URI.fullmatch(uri.strip())
         if not match or not all(_is_host(host) for host in match[4].split(",")):
             raise UsageError(
@@ -127,7 +127,7 @@ def write_address_file(path: Path, address: Address, **entries: Any) -> None:
 
 
 def save_credentials(address: Address) -> Path:
-    """The file's name is no secret, and stays the same when the password changes, so queued jobs get the new one."""
+    """Writes the file for jobs. Its name is no secret and outlasts the password, so queued jobs get a new one."""
     path = data_dir() / "credentials" / f"{hashlib.sha256(str(address).encode()).hexdigest()[:16]}.json"
     write_address_file(path, address)
     return path

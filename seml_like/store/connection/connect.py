@@ -71,7 +71,7 @@ def check_access(address: Address) -> str:
 
 @contextmanager
 def _first_contact(address: Address) -> Iterator[Database]:
-    """Errors here can name the address and where it came from."""
+    """Opens the database, and makes errors name the address and where it came from."""
     client = open_client(address, defaults=_COMMAND_OPTIONS)
     try:
         yield client[address.database]

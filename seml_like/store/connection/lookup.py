@@ -50,7 +50,7 @@ def read_seml_config(path: Path) -> Address:
 
 
 def _is_there(path: Path) -> bool:
-    """A dangling link or a closed folder counts, so that it gives an error and not some other database."""
+    """Whether the file exists. A dangling link or a closed folder counts, to give an error and no other database."""
     try:
         path.lstat()
     except OSError as error:

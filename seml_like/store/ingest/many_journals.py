@@ -53,7 +53,7 @@ def delete_if_reset(collection: MongoCollection, before: Experiment, after: Expe
 
 
 def mark_completed(folder: RunFolder, experiment: Experiment) -> None:
-    """With the journal gone, only this link tells a requeued task not to run a completed experiment again."""
+    """Adds the link that tells a requeued task not to run a completed experiment, once the journal is gone."""
     if ingest.has_completed(experiment):
         with suppress(FileNotFoundError):
             folder.claims(experiment.id).take(experiment.current_attempt().generation + 1, COMPLETED)

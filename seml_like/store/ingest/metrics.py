@@ -158,7 +158,7 @@ def _size(arrays: Mapping[str, list[Any]]) -> Document:
 
 
 def _write(metrics: MongoCollection, writes: list[Any]) -> int:
-    """Returns how many of the writes held, counting none if another writer has inserted one of the parts."""
+    """Makes the writes, and returns how many held: none if another writer has inserted one of the parts."""
     if not writes:
         return 0
     try:

@@ -81,7 +81,7 @@ def next_step(
 
 
 def _step_over_zeros(experiment: Experiment, journal: Journal) -> IngestStep | None:
-    """None if neither stream is held up by zeros. Raises while the data may still arrive."""
+    """The step past zeros that hold up a stream, if any do. Raises while the data may still arrive."""
     attempt = experiment.current_attempt()
     for name, stream, offset in (
         ("runner_offset", journal.runner_stream, attempt.runner_offset),

@@ -20,7 +20,7 @@ from seml_like.store.staged import ids_meeting
 
 
 def store_unread_points(collection: MongoCollection, experiment: Experiment, journal: Journal) -> None:
-    """Call it once all of the current attempt's journal is stored."""
+    """Stores the points as provisional. Call it once all of the current attempt's journal is stored."""
     if not (_has_lost_its_runner(experiment) and _has_own_mark(journal)):
         return
     is_whole = all(store_provisional(collection, experiment, points) for points in _read(collection, experiment))
@@ -33,13 +33,13 @@ def store_unread_points(collection: MongoCollection, experiment: Experiment, jou
 
 
 def _has_lost_its_runner(experiment: Experiment) -> bool:
-    """A cancelled attempt adds nothing more."""
+    """Whether no runner reads for it any more. A cancelled attempt does not count, as it adds nothing more."""
     has_ended = experiment.state in (State.COMPLETED, *DEAD)
     return has_ended or (experiment.state is State.RUNNING and experiment.current_attempt().exit is not None)
 
 
 def _has_own_mark(journal: Journal) -> bool:
-    """A colleague's look leaves the reading to the owner."""
+    """Whether this user's runner has left points unread. A colleague's look leaves those to the owner."""
     try:
         return journal.unread_mark.stat().st_uid == os.getuid()
     except OSError:

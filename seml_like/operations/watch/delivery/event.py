@@ -28,12 +28,12 @@ class Final(NamedTuple):
 
     @property
     def event_id(self) -> str:
-        """The lineage is random, so no other experiment has this id, in any collection or database."""
+        """An id that no other outcome has, in any collection or database, since the lineage is random."""
         return hashlib.sha256(json.dumps([self.id, *self.stamp], default=str).encode()).hexdigest()[:32]
 
 
 def read_event(collection: MongoCollection, final: Final) -> bytes | None:
-    """None if it is no longer due."""
+    """The event as JSON, or None if it is no longer due."""
     content = load_content(collection, final.id, final.stamp)
     if content is None:
         return None

@@ -22,7 +22,7 @@ class Receiver:
         self._process: subprocess.Popen[bytes] | None = None
 
     def send(self, body: bytes) -> str | None:
-        """Returns what went wrong, or None once the receiver has taken it."""
+        """Hands the event over. Returns what went wrong, or None once the receiver has taken it."""
         if self._url:
             return post_json(self._url, body, self.timeout)
         try:

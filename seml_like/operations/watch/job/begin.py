@@ -141,7 +141,7 @@ def _may_yet_appear(context: Context, record: WatchRecord) -> bool:
 
 
 def _await_first_word(context: Context, chain: Chain) -> WatchJob | None:
-    """Only a node can tell of a firewall. If the job starts at once, the user is spared a watch that cannot work."""
+    """Waits briefly for the job to report, since only a node can tell of a firewall."""
     began, waits = time.monotonic(), pauses(0.3, 2, factor=1.3)
     while True:
         watch_job, word = read_watch_job(context, chain), jobs.read_word(chain)

@@ -79,7 +79,7 @@ class LiveJob(NamedTuple):
 
 
 def write_scripts(chain: Chain, variables: Mapping[str, str], setup_command: str) -> None:
-    """As an experiment's job does, they set up in the present folder and leave it before Python starts."""
+    """Writes the job scripts. As an experiment's, they set up in this folder and leave it before Python starts."""
     exports = " ".join(f"{name}={quote(value)}" for name, value in variables.items())
     for turn in _TURNS:
         script = f"""\
@@ -95,7 +95,7 @@ exec {quote(sys.executable)} -m seml_like.cli.watch_job {quote(str(_file(chain, 
 
 
 def submit(order: Order, scheduler: Scheduler, settings: Settings, after: str | None) -> Accepted | Refused | Unsure:
-    """`after` is the id of the job that must end first, in whatever way."""
+    """Submits one job. `after` is the id of the job that must end first, in whatever way."""
     chain, job = order.chain, job_of(order.chain, order.number)
     write_private(_file(chain, order.number, "json"), json.dumps(order.stored()))
     environment = for_a_node(os.environ, settings)
@@ -106,7 +106,7 @@ def submit(order: Order, scheduler: Scheduler, settings: Settings, after: str | 
 
 
 def read_order(path: Path) -> Order | None:
-    """None if the chain has ended, which removes its files."""
+    """The job's order. None if the chain has ended, which removes its files."""
     refresh(path.parent)
     try:
         stored = json.loads(path.read_bytes())
@@ -150,7 +150,7 @@ def leave_word(chain: Chain, problem: str) -> None:
 
 
 def read_word(chain: Chain) -> str | None:
-    """None until a job has left any."""
+    """What `leave_word` has last said, or None until a job has left any."""
     path = Path(chain.folder, "word")
     refresh(path.parent)
     return read_tail(path) if os.path.exists(path) else None

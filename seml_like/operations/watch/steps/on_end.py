@@ -17,7 +17,7 @@ class Delivered(ExperimentEvent):
 
 
 def deliver_outcomes(snapshot: Snapshot, report: Report, overview: Overview) -> Report:
-    """`watch` goes on for an outcome that is not final yet, but not for a receiver that is down."""
+    """Offers what is due. `watch` goes on for an outcome that is not final yet, but not for a receiver."""
     if snapshot.sender is None:
         return Report()
     from seml_like.operations.watch.delivery.finality import find_due

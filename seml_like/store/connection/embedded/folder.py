@@ -93,7 +93,7 @@ class ServerFolder:
         return pid if self.is_server(pid) else None
 
     def is_server(self, pid: int | None) -> bool:
-        """A process id alone proves nothing: after a reboot it belongs to something else."""
+        """Whether this process is our mongod. After a reboot, its id belongs to something else."""
         return pid is not None and os.fsencode(f"--dbpath={self.data}") in _command_line(pid)
 
 
