@@ -7,13 +7,12 @@ from pathlib import Path
 from typing_extensions import Unpack
 
 from seml_like.api.answers import Answer, Changed, unless_incomplete
-from seml_like.api.base import Verbs, look_warnings
+from seml_like.api.base import Verbs, look_warnings, require_match
 from seml_like.api.filters import Filters, select
 from seml_like.model.documents import Json
 from seml_like.model.errors import UsageError
 from seml_like.util.shapes import is_number
 from seml_like.views.blocks import Block, message
-from seml_like.views.selection import where_hint
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -43,11 +42,12 @@ class ArchiveVerbs(Verbs):
         path = Path(f"{as_file_name(self.name)}.zip" if output is None else os.path.expanduser(output))
         with self._open() as context:
             lines = look_warnings(context)
+            require_match(context, selection, f"Nothing to export, so {path} was not written.")
             if path.is_file():
                 self._audience.confirm(f"Replace {path}?")
             exported = export(context, selection, path)
         if not exported.ids:
-            why = " All that are selected are in flight." if exported.in_flight else where_hint(selection)
+            why = " All that are selected are in flight." if exported.in_flight else ""
             raise UsageError(f"Nothing to export, so {path} was not written.{why}")
         lines += export_lines(exported, path)
         summary = {"path": str(path.absolute()), "ids": exported.ids, "in_flight": exported.in_flight}

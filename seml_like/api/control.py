@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -178,7 +178,7 @@ def _end_searches(context: Context, selection: Selection) -> list[Line]:
 
 def _end_watch_jobs(context: Context, selection: Selection, wait: bool) -> list[Line]:
     """Ends the user's watch jobs and makes a last round, since none is left to tell how the sweep has ended."""
-    if replace(selection, any_state=False) != EVERYTHING or not load_watch_records(context.collection):
+    if not selection.is_everything or not load_watch_records(context.collection):
         return []
     from seml_like.operations.watch.job.status import end_own_chains
     from seml_like.operations.watch.round import Watcher

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypedDict
 
+from seml_like.api.options import as_list
 from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.filters import JAVASCRIPT_OPERATORS, checked_filter
 from seml_like.model.selection import Selection, as_ranges
@@ -64,7 +65,7 @@ def _states(given: str | Iterable[str] | None) -> frozenset[State] | None:
     if given is None:
         return None
     states = set()
-    for word in given.replace(",", " ").split() if isinstance(given, str) else map(str, given):
+    for word in given.replace(",", " ").split() if isinstance(given, str) else as_list(given):
         if (state := read_state(word.upper())) is None:
             known = list(State.__members__)
             raise UsageError(f"'{word}' is not a state.{did_you_mean(word, known)} Use {', '.join(known)}.")

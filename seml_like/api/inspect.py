@@ -15,7 +15,7 @@ from seml_like.model.states import IN_FLIGHT
 from seml_like.operations.context import Context
 from seml_like.views.blocks import Line, message, warning
 from seml_like.views.problems import problem_text
-from seml_like.views.selection import nothing_matched
+from seml_like.views.selection import no_match_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -67,13 +67,13 @@ class InspectVerbs(StatusVerbs, PrintingVerbs):
             stories = (tell_of_troubles if selection.ids is None else tell_of_each)(context, overview)
             stories = stories if seen.scheduler_failed else as_granted(context, stories)
         if selection.ids is not None and not stories:
-            raise UsageError(f"{self.name} has no {_wanted(selection.ids)}. `status` shows the ids.")
+            raise UsageError(f"{no_match_text(self.name, selection)} `status` shows the ids.")
         if stories:
             report = Line("\n\n".join(story_text(self.name, story, lines) for story in stories))
         elif overview.states:
             report = message("Nothing has failed, and nothing is stuck.")
         else:
-            report = nothing_matched("No experiment matches.", selection)
+            report = message("Nothing to explain.")
         explanations = [
             Explanation(
                 id=story.history.id,
@@ -127,8 +127,3 @@ def queue_of(contexts: Sequence[Context], jobs: Sequence[str], all_users: bool, 
         _json={"jobs": rows, "warnings": list(map(problem_text, listing.warnings))},
     )
     return unless_incomplete(answer, listing.scheduler_failed, SchedulerUnavailableError.exit_code)
-
-
-def _wanted(ids: Sequence[range]) -> str:
-    stretches = [str(part[0]) if len(part) == 1 else f"{part[0]}-{part[-1]}" for part in ids if part]
-    return f"experiment {', '.join(stretches)}" if stretches else "such experiment"

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from typing_extensions import Unpack
 
 from seml_like.api.answers import Answer
-from seml_like.api.base import Verbs, journal_warnings, look_warnings, nothing_in
+from seml_like.api.base import Verbs, journal_warnings, look_warnings, no_match, nothing_in
 from seml_like.api.filters import Filters, select
 from seml_like.api.options import as_list, as_variables, check_counts
 from seml_like.model.errors import UsageError
 from seml_like.model.states import ENDED, UNSUCCESSFUL, State
 from seml_like.util.text import counted
 from seml_like.views.blocks import Line, message
-from seml_like.views.selection import nothing_matched
 
 if TYPE_CHECKING:
     from seml_like.operations.inspect.output import Printed
@@ -85,7 +84,8 @@ class PrintingVerbs(Verbs):
             yield from look_warnings(context)
             ids = select_ids(context.collection, selection.with_default_states(*states))
             if not ids:
-                yield nothing_in(context, "No experiment matches.", selection, can_name_states=True)
+                yield nothing_in(context, "Nothing to print.", selection, can_name_states=True)
+                yield from no_match(context, selection)
             yield OutputBegins(of_several=len(ids) > 1)
             for item in read_output(context, ids, OutputOptions(of_scheduler, head, tail, follow)):
                 yield unreadable_warning(item) if isinstance(item, Unreadable) else item
@@ -106,7 +106,7 @@ class PrintingVerbs(Verbs):
         if failures:
             report = Line("\n\n".join(map(trace_text, failures)))
         else:
-            report = nothing_matched("No experiment has failed.", selection)
+            report = message("No selected experiment has failed.")
         return Texts(
             texts={failure.id: failure.trace for failure in failures},
             _blocks=[*warnings, report],
@@ -134,8 +134,8 @@ class PrintingVerbs(Verbs):
             yield from journal_warnings(context)
             for document in read_documents(context.collection, selection, as_list(fields)):
                 yield document
-        if document is None:
-            yield nothing_matched("No experiment matches.", selection)
+            if document is None:
+                yield from no_match(context, selection) or [message("Nothing to print.")]
 
     def print_command(
         self,
@@ -164,6 +164,6 @@ class PrintingVerbs(Verbs):
             if commands:
                 report = Line("\n".join(commands.values()))
             else:
-                report = nothing_in(context, "No experiment with a script matches.", selection, can_name_states=True)
+                report = nothing_in(context, "No command to print.", selection, can_name_states=True)
         json = [{"id": experiment_id, "command": command} for experiment_id, command in commands.items()]
         return Texts(texts=commands, _blocks=[report], _json=json)

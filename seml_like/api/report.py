@@ -7,7 +7,7 @@ from pathlib import Path
 from typing_extensions import Unpack
 
 from seml_like.api.answers import Answer
-from seml_like.api.base import Verbs
+from seml_like.api.base import Verbs, require_match
 from seml_like.api.filters import Filters, select
 from seml_like.model.errors import UsageError
 from seml_like.model.selection import EVERYTHING
@@ -47,10 +47,11 @@ class ReportVerbs(Verbs):
         with self._open() as context:
             source = DatabaseSource(context.settings, selection, Goal(metric, minimize))
             seen = source.look(self.name)
+            require_match(context, selection, "There is nothing to report.")
             catalog = source.catalog(self.name)
             catalog.freeze()
             if not (count := len(catalog.listing().entries)):
-                raise UsageError(f"No experiment in '{self.name}' matches, so there is nothing to report.")
+                raise UsageError(f"'{self.name}' has no experiments, so there is nothing to report.")
             total = sum(count_by_state(lenient(context.collection), EVERYTHING).values())
             notes = caveats(selection, count, total, seen.scheduler_failed)
             size = path.write_bytes(report_page(take_snapshot(source, self.name, notes)).encode())

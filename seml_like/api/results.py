@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import Unpack
 
 from seml_like.api.answers import Answer
-from seml_like.api.base import Verbs
+from seml_like.api.base import Verbs, require_match
 from seml_like.api.filters import Filters, select
-from seml_like.api.options import as_list, check_counts
+from seml_like.api.options import as_list, whole_number
 from seml_like.model.errors import UsageError, did_you_mean
 from seml_like.model.states import State
+from seml_like.operations.context import Context
 from seml_like.store.connection.connect import MongoCollection
 
 if TYPE_CHECKING:
@@ -110,6 +111,7 @@ class ResultsVerbs(Verbs):
         from seml_like.results.summary import summary_frame
 
         with self._reading(needs_pandas=True) as collection:
+            require_match(Context.of(collection, self._settings), select(filters), "There is nothing to summarize.")
             return summary_frame(collection, select(filters), metric, by, over, minimize)
 
     def rank(
@@ -129,7 +131,8 @@ class ResultsVerbs(Verbs):
         from seml_like.results.ranking import rank, repetitions_of_searches
         from seml_like.views import results as view
 
-        check_counts(top=top)
+        if top is not None:
+            top = whole_number("top", top, least=1)
         if format is not None and format not in view.FORMATS:
             hint = did_you_mean(str(format), view.FORMATS)
             raise UsageError(f"There is no format '{format}'.{hint} Use {', '.join(view.FORMATS)}.")
@@ -150,7 +153,7 @@ class ResultsVerbs(Verbs):
             rows=shown.rows,
             best_config=shown.best_config,
             text=text,
-            _blocks=view.as_blocks(self.name, select(filters), over, shown, len(ranking.rows), text),
+            _blocks=view.as_blocks(self.name, over, shown, len(ranking.rows), text),
             _json=view.as_json(self.name, over, shown),
         )
 

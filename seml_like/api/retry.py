@@ -15,7 +15,7 @@ from seml_like.api.options import check_place, whole_number
 from seml_like.model.resources import read_changes
 from seml_like.model.retry.rules import parse_cause
 from seml_like.model.states import DEAD, UNSUCCESSFUL, Cause
-from seml_like.views.blocks import Block
+from seml_like.views.blocks import Block, message
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -100,7 +100,6 @@ class RetryVerbs(Verbs):
         from seml_like.operations.retry.rerun import marked_as_under_way, plan_rerun, stage_afresh
         from seml_like.views.rerun import rerun_blocks, rerun_question
         from seml_like.views.retry import only_staged
-        from seml_like.views.selection import nothing_matched
 
         selection = select(filters)
         check_place(local, whole_number("workers", workers, least=1))
@@ -116,8 +115,7 @@ class RetryVerbs(Verbs):
             with ExitStack() as marks:
                 marks.enter_context(marked_as_under_way(context, plan))
                 restarted = stage_afresh(context, plan)
-                nothing = nothing_matched("Nothing to rerun.", selection)
-                blocks += rerun_blocks(plan, restarted) if plan.choice else [nothing]
+                blocks += rerun_blocks(plan, restarted) if plan.choice else [message("Nothing to rerun.")]
                 if local:
                     marks.close()  # its outcomes are to be delivered as they come
                 unsent = [] if local else restarted.local

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import Unpack
 
 from seml_like.api.answers import Answer, Changed, unless_incomplete
-from seml_like.api.base import Verbs, journal_warnings, look_warnings, nothing_in
+from seml_like.api.base import Verbs, journal_warnings, look_warnings, no_match, nothing_in
 from seml_like.api.filters import Filters, select
 from seml_like.model.errors import SemlLikeError, UsageError
 from seml_like.model.problems import Problem
@@ -21,7 +21,6 @@ from seml_like.store.collections import check_name
 from seml_like.util.text import counted, experiments
 from seml_like.views import stage as view
 from seml_like.views.blocks import warning
-from seml_like.views.selection import where_hint
 
 if TYPE_CHECKING:
     from seml_like.operations.stage.add import AddedSweep
@@ -95,8 +94,6 @@ class StageVerbs(Verbs):
         check_name(self.name)
         if not sweeps:
             raise UsageError("There is no sweep to add. Give the path of a sweep file, or a dict of the same shape.")
-        if description is not None:
-            _require_text(description)
         overrides = {} if overrides is None else overrides
         options = DraftOptions(overrides, description, resolve_description, check, freeze, key)
         if force and fill_defaults:
@@ -162,7 +159,7 @@ class StageVerbs(Verbs):
             ids = apply_reload(context, plan, keep_old=keep_old) if updates else []
         answer = Changed(
             ids=ids,
-            _blocks=[*warnings, *view.reload_blocks(plan, ids, selection)],
+            _blocks=[*warnings, *view.reload_blocks(plan, ids)],
             _json={"collection": self.name, "ids": ids},
         )
         return unless_incomplete(answer, len(ids) < len(updates))
@@ -178,8 +175,10 @@ class StageVerbs(Verbs):
         with self._open() as context:
             versions = plan_download(context, selection, target)
             if not versions:
-                cause = where_hint(selection) or " Check the filters; `add --no-code-checkpoint` stores none."
-                raise SemlLikeError(f"No matching experiment has stored code.{cause}")
+                why = [line.text for line in no_match(context, selection)] or [
+                    "`add --no-code-checkpoint` stores none."
+                ]
+                raise SemlLikeError(f"No matching experiment has stored code. {why[0]}")
             if replaced := [path for version in versions for path in version.overwritten]:
                 self._audience.confirm(f"Replace {counted(len(replaced), 'file')} in {target}, such as {replaced[0]}?")
             for version in versions:
@@ -203,13 +202,12 @@ class StageVerbs(Verbs):
             moved = move_project(context, selection, os.fspath(folder))
         return Changed(
             ids=moved.ids,
-            _blocks=view.moved_blocks(moved, selection),
+            _blocks=view.moved_blocks(moved),
             _json={"collection": self.name, "ids": moved.ids, "in_flight": moved.in_flight},
         )
 
     def description_set(self, text: str, *, resolve_description: bool = True, **filters: Unpack[Filters]) -> Changed:
         """Describes experiments. The text may refer to `${config.name}`, unless `resolve_description` is false."""
-        _require_text(text)
         return self._edit_descriptions(select(filters), text or None, resolve_description)
 
     def description_delete(self, **filters: Unpack[Filters]) -> Changed:
@@ -230,7 +228,7 @@ class StageVerbs(Verbs):
             ids = write_edits(context, edits)
         return Changed(
             ids=ids,
-            _blocks=[*warnings, view.edited_line(ids, text is None, selection)],
+            _blocks=[*warnings, view.edited_line(ids, text is None)],
             _json={"collection": self.name, "ids": ids},
         )
 
@@ -244,7 +242,7 @@ class StageVerbs(Verbs):
             described = list_descriptions(context, selection)
         return Descriptions(
             descriptions={experiment_id: entry.text for entry in described for experiment_id in entry.ids},
-            _blocks=[*warnings, view.descriptions_block(described, selection)],
+            _blocks=[*warnings, view.descriptions_block(described)],
             _json=[{"description": entry.text, "ids": entry.ids, "states": entry.states} for entry in described],
         )
 
@@ -276,8 +274,3 @@ def _added(collection: str, batches: "Sequence[AddedSweep]", problems: Iterable[
         _blocks=[*map(warning, dict.fromkeys(problems)), *summary],
         _json=[view.added_json(batch, dry_run) for batch in batches],
     )
-
-
-def _require_text(description: object) -> None:
-    if not isinstance(description, str):
-        raise UsageError(f"The description is {description!r}; give text.")

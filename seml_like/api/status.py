@@ -9,9 +9,9 @@ from seml_like.api.base import Verbs
 from seml_like.api.filters import Filters, select
 from seml_like.api.options import as_list
 from seml_like.model.states import State
-from seml_like.views.blocks import Block, Line, warning
+from seml_like.views.blocks import Block, Line, message, warning
 from seml_like.views.problems import problem_text
-from seml_like.views.selection import nothing_matched, where_hint
+from seml_like.views.selection import parameter_hint
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -86,8 +86,9 @@ class StatusVerbs(Verbs):
         if values:
             json["values"] = values
         blocks += overview_blocks(overview, values | {"Description": descriptions} if descriptions else values)
-        if not overview.states and where_hint(selection):
-            blocks.append(nothing_matched("No experiment matches.", selection))
+        blocks += (
+            message(f"No selected experiment has {name}.{parameter_hint(name)}") for name in values if not values[name]
+        )
         blocks += watch_lines
         if changed:
             blocks.append(warning(changed_code_text(changed)))

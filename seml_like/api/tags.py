@@ -24,6 +24,6 @@ class TagVerbs(Verbs):
             tagging = change_tags(context, selection, names, remove=remove)
         return Changed(
             ids=tagging.changed,
-            _blocks=list(tagging_blocks(tagging, selection, names, remove)),
+            _blocks=list(tagging_blocks(tagging, names, remove)),
             _json={"collection": self.name, "tags": names, "removed" if remove else "tagged": tagging.changed},
         )

@@ -15,12 +15,13 @@ from seml_like.api.base import Audience, Redraw
 from seml_like.api.filters import Filters, select
 from seml_like.api.retry import RetryVerbs
 from seml_like.api.status import Status, as_status
-from seml_like.model.errors import SchedulerUnavailableError, UsageError
+from seml_like.model.errors import SchedulerUnavailableError, SemlLikeError, UsageError
 from seml_like.model.resources import read_changes
 from seml_like.model.selection import EVERYTHING
 from seml_like.model.settings import Options
 from seml_like.operations.context import ReportProgress, no_progress
 from seml_like.views.blocks import Line, message, warning
+from seml_like.views.selection import no_match_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -47,6 +48,10 @@ class WatchAbandonedError(SchedulerUnavailableError):
     """`wait` could not reach the scheduler or the database, and has stopped trying."""
 
     _json: Any = None  # what the command prints with --json
+
+
+class WaitTimeoutError(SemlLikeError, TimeoutError):
+    """The time for `wait` is up. The jobs go on."""
 
 
 class WatchVerbs(RetryVerbs):
@@ -78,7 +83,6 @@ class WatchVerbs(RetryVerbs):
         from seml_like.operations.watch.loop import GaveUp, Stop, WatchOptions, watch
         from seml_like.operations.watch.round import Watcher
         from seml_like.views import watch as view
-        from seml_like.views.selection import nothing_matched
 
         selection = select(filters)
         if cancel_on_give_up and give_up_after is None:
@@ -113,7 +117,7 @@ class WatchVerbs(RetryVerbs):
         json = view.ending_json(self.name, last)
         if stop is Stop.TIMED_OUT:
             waited = f"The experiments of '{self.name}' have not ended within {timeout} s. Their jobs go on."
-            raise TimeoutError(" ".join([waited, *last.report.trouble]))
+            raise WaitTimeoutError(" ".join([waited, *last.report.trouble]))
         if stop is not Stop.DONE or last.overview is None:
             gave_up = [view.event_text(stop)] if isinstance(stop, GaveUp) else []
             error = WatchAbandonedError(" ".join([*gave_up, *last.report.trouble]))
@@ -121,9 +125,9 @@ class WatchVerbs(RetryVerbs):
             raise error
         blocks = list(view.ending_blocks(last))
         if not last.overview.states and (selection.ids or selection.batches or selection.tags):
-            raise UsageError(f"No experiment in '{self.name}' matches, so there is nothing to watch. See `status`.")
+            raise UsageError(f"{no_match_text(self.name, selection)} There is nothing to watch.")
         if not last.overview.states and selection.where:
-            blocks.append(nothing_matched("Nothing to watch.", selection))
+            blocks.append(message("Nothing to watch."))
         incomplete = sorted(row["id"] for row in json["incomplete"])
         return FinalStatus(**vars(as_status(last.overview, blocks, json)), ended=last.ended, incomplete=incomplete)
 

@@ -26,6 +26,7 @@ def describe(experiment_id: int, old: str | None, new: str | None) -> Change:
 def change_resources(experiment: Experiment, old: Resources, new: Resources) -> Change:
     """Changes what its next launch asks for, unless another command has just done so."""
     change = amend(experiment)
+    change.unset.append("refusal")  # which was of the old request
     change.expect |= asking_for(old)
     for index, alternative in enumerate(new):
         change.set |= {f"slurm.{index}.{name}": value for name, value in alternative.stored().items()}

@@ -21,6 +21,10 @@ class ConfigError(UsageError):
     """A sweep file, or the script it names, cannot be turned into experiments."""
 
 
+class CallError(UsageError, TypeError):
+    """The arguments do not fit the verb."""
+
+
 class DatabaseError(SemlLikeError):
     """MongoDB could not be reached, or refused a request."""
 

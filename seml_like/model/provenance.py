@@ -63,7 +63,7 @@ def origin_of(document: Document) -> CodeOrigin:
     parent = Parent.read(document.get("parent")) or Parent(0, {}, {})
     code = (document.get("seml") or {}).get("code") or (document.get("git") or {}).get("commit")
     return CodeOrigin(
-        code="+".join(filter(None, (code, parent.code))) or None,
+        code=code if parent.code in (None, code) else "+".join(filter(None, (code, parent.code))),
         after_signal=(document.get("outcome") or {}).get("after_signal") is True or parent.after_signal,
         resumed_other_code=CodeHistory.read(document).resumed_from is not None or parent.resumed_other_code,
     )

@@ -43,6 +43,7 @@ class TaskReport:
     node: str | None = None
     ended_at: float | None = None  # seconds since the epoch, by the scheduler's clock
     peak_memory_bytes: int | None = None
+    held: bool = False  # someone keeps it from starting
 
     @property
     def is_end(self) -> bool:

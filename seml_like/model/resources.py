@@ -154,7 +154,8 @@ def _own_value(name: str, value: object) -> Any:
 def _check_amounts(changes: Options) -> None:
     for name, value in changes.items():
         if value is not None and name.startswith("mem") and name != "mem-bind" and parse_memory(value) is None:
-            raise ConfigError(f"{name}={value} is not an amount of memory; write it like 32G or 500M.")
+            given = name if value is True else f"{name}={value}"
+            raise ConfigError(f"{given} is not an amount of memory; write it like {name}=32G or {name}=500M.")
 
 
 def _check(alternative: Alternative) -> None:

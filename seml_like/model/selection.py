@@ -32,6 +32,10 @@ class Selection:
         """Whether the user has named neither states nor ids. This is seml's rule."""
         return not self.any_state and self.states is None and self.ids is None and "status" not in self.where
 
+    @property
+    def is_everything(self) -> bool:
+        return replace(self, any_state=False) == Selection()
+
     def with_default_states(self, *states: State) -> "Selection":
         """Narrows it to these states, unless the user has named states or ids."""
         return self.within(*states) if self.takes_default_states else self

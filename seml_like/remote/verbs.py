@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, Protocol
 
-from seml_like.model.errors import UsageError
+from seml_like.model.errors import CallError, UsageError
 from seml_like.remote.client import open_client
 from seml_like.remote.codec import pack, unpack
 from seml_like.remote.console import Console
@@ -33,7 +33,10 @@ def _forwarded(runs: Runs, name: str, remote: Remote) -> Callable[..., Any]:
 
     @wraps(verb)
     def call(*arguments: Any, **options: Any) -> Any:
-        bound = inspect.signature(verb).bind(*arguments, **options)
+        try:
+            bound = inspect.signature(verb).bind(*arguments, **options)
+        except TypeError as error:
+            raise CallError(f"{name}(): {error}.") from None
         bound.apply_defaults()
         # Packed once now, as an iterator can be read only once.
         step = Step(name, unpack(pack(bound.arguments)), runs.name, runs.cluster, is_verb=True)

@@ -80,3 +80,8 @@ def about(ids: Collection[int], template: str, **values: object) -> str:
     forms = {name: agreeing(len(ids), *pair) for name, pair in _FORMS.items()}
     named = experiments(ids)
     return template.format(experiments=named, Experiments=named.capitalize(), **forms, **values)
+
+
+def counted_ids(ids: Collection[int]) -> str:
+    """How many experiments, and which: `1 experiment (id 3)`."""
+    return f"{counted(len(ids), 'experiment')} ({agreeing(len(ids), 'id', 'ids')} {id_ranges(ids)})"

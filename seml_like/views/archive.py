@@ -80,7 +80,9 @@ def clean_blocks(
     if usage:
         yield message(f"{'Would remove' if dry_run else 'Removed'} {_amount(usage)}.")
     elif not problems:
-        yield message("Nothing to clean.")
+        yield message(
+            "Nothing to clean. Logs stay for --log-days (log_days= in Python), and best checkpoints for good."
+        )
     if spared:
         yield message(f"Spared {experiments(spared)}: not finished for sure, due for a retry, or needed by a follower.")
     for problem in problems[:_MOST_PROBLEMS_SHOWN]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from seml_like.legacy.cancel import SemlObstacle
 from seml_like.model.stopping import Hindrance, Obstacle
-from seml_like.util.text import about, agreeing, counted, experiments, id_ranges
+from seml_like.util.text import about, agreeing, counted, counted_ids, experiments
 from seml_like.views.blocks import Line, error, message, warning
 
 if TYPE_CHECKING:
@@ -42,10 +42,6 @@ _NOT_CANCELLED = "{Experiments} {was} not cancelled: "
 _LEFT = "{Experiments} {was} left unchanged: "
 
 
-def _count(ids: Collection[int]) -> str:
-    return f"{counted(len(ids), 'experiment')} ({id_ranges(ids)})"
-
-
 def _obstacle_text(ids: Collection[int], lead: str, obstacle: Obstacle) -> str:
     template = _HINDRANCES[obstacle.hindrance]
     if obstacle.hindrance is Hindrance.NO_ANSWER and obstacle.folder_error is None:
@@ -70,7 +66,7 @@ def still_queued(freed: "FreedTasks") -> list[str]:
 
 
 def cancel_question(ids: Collection[int]) -> str:
-    return f"Cancel {_count(ids)}?"
+    return f"Cancel {counted_ids(ids)}?"
 
 
 def cancel_problems(cancelled: "Cancelled") -> list[str]:
@@ -117,7 +113,7 @@ def _results_in(choice: "Choice") -> int:
 def clear_question(verb: str, choice: "Choice") -> str:
     results = _results_in(choice)
     loss = f" {counted(results, 'result')} will be lost." if results else ""
-    return f"{verb.capitalize()} {_count(choice)}?{loss}"
+    return f"{verb.capitalize()} {counted_ids(choice)}?{loss}"
 
 
 def clear_lines(verb: str, cleared: "Cleared") -> list[Line]:
@@ -158,7 +154,7 @@ def hold_lines(action: "Action", held: "Held") -> Iterator[Line]:
     done = "held" if action == "hold" else "released"
     yield from map(warning, held.warnings)
     if held.ids:
-        yield message(f"{done.capitalize()} {_count(held.ids)}.")
+        yield message(f"{done.capitalize()} {counted_ids(held.ids)}.")
     if ids := held.bystanders:
         yield warning(about(ids, "{Experiments} {is} {done} too, as {subject} share{s} a task with these.", done=done))
     if held.problems:

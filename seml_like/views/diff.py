@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from seml_like.model.documents import Json
+from seml_like.model.states import State
 from seml_like.results.compare import Comparison
 from seml_like.results.runs import display
 from seml_like.values.encode import encode, printable_repr
@@ -27,7 +28,10 @@ def as_blocks(comparison: Comparison) -> list[Block]:
     if states[0] != states[1]:
         blocks.append(Line(f"Experiment {ids[0]} is {states[0]} and experiment {ids[1]} is {states[1]}.\n"))
     blocks += _values("Config", comparison.config, ids)
-    blocks += _values("Result", comparison.result, ids)
+    if comparison.result or State.COMPLETED in states:
+        blocks += _values("Result", comparison.result, ids)
+    else:
+        blocks.append(Line("Result: neither has completed.\n"))
     if comparison.packages:
         blocks += _values("Package", comparison.packages, ids)
     cautions = [

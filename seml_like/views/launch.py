@@ -17,9 +17,8 @@ if TYPE_CHECKING:
     from seml_like.operations.launch.workers import Worked
 
 NOT_RUNNABLE = (
-    f"its document names no script, config or resources, or is full with {MOST_ATTEMPTS:,} attempts. "
-    "Delete it, and add it anew. "
-    "If it was imported, `update-working-dir` gives it a project to run in"
+    "if it was imported, `update-working-dir` gives it a project to run in. Otherwise its document "
+    f"names no script, config or resources, or is full with {MOST_ATTEMPTS:,} attempts. Delete it, and add it anew"
 )
 _MOST_JOBS_NAMED = 8
 _OBSTACLES = {
@@ -121,6 +120,8 @@ def _still_queued(freed: "Iterable[FreedTasks]") -> Iterator[str]:
 
 
 def enqueued_block(ids: list[int]) -> Block:
+    if not ids:
+        return message("No STAGED experiments to hand to `launch-worker`.")
     return message(f"{counted(len(ids), 'experiment')} now {agreeing(len(ids), 'waits', 'wait')} for `launch-worker`.")
 
 

@@ -11,7 +11,7 @@ _MEANINGS = {
     r"BeginTime": "the earliest start time has not come yet",
     r"Dependency": "waits for another job",
     r"DependencyNeverSatisfied": "depends on a job that did not end as required",
-    r"JobHeldUser": "held; `release` lets it start",
+    r"JobHeldUser": "held until `release`",
     r"JobHeldAdmin": "held by an administrator",
     r"JobHoldMaxRequeue": "held after too many requeues",
     r"Licenses": "waits for a licence",

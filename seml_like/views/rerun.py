@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from seml_like.operations.retry.rerun import Rerun, Restarted
-from seml_like.util.text import agreeing, counted, experiments, id_ranges
+from seml_like.util.text import agreeing, counted, counted_ids, experiments
 from seml_like.views.blocks import Block, error, message, warning
 from seml_like.views.control import clear_problems
 from seml_like.views.stage import config_example, reload_notes
 
 
 def rerun_question(rerun: Rerun) -> str:
-    parts = [f"Run {counted(len(rerun.choice), 'experiment')} ({id_ranges(rerun.choice)}) afresh?"]
+    parts = [f"Run {counted_ids(rerun.choice)} afresh?"]
     if ids := rerun.in_flight:
         parts.append(f"{experiments(ids).capitalize()} will be cancelled first.")
     if ids := rerun.completed:

@@ -5,7 +5,6 @@ from typing import Any
 
 from seml_like.model.documents import Json
 from seml_like.model.errors import UsageError
-from seml_like.model.selection import Selection
 from seml_like.model.states import State
 from seml_like.results.groups import FLAGS, remarks, statistic_columns
 from seml_like.results.ranking import Ranking
@@ -14,7 +13,6 @@ from seml_like.util.text import counted, id_ranges
 from seml_like.values.encode import encode
 from seml_like.views import paper
 from seml_like.views.blocks import Block, Line, Table, message, warning
-from seml_like.views.selection import where_hint
 
 FORMATS = ("latex", "markdown", "config")
 
@@ -53,13 +51,10 @@ def formatted(shown: Ranking, form: str) -> str:
     return paper.table(shown, _varying(shown), paper.LATEX if form == "latex" else paper.MARKDOWN) if shown.rows else ""
 
 
-def as_blocks(
-    collection: str, selection: Selection, over: str | None, shown: Ranking, total: int, text: str | None
-) -> list[Block]:
+def as_blocks(collection: str, over: str | None, shown: Ranking, total: int, text: str | None) -> list[Block]:
     """The ranking with its notes. `text` takes the table's place, and the notes then become warnings."""
     if not total:
-        hint = where_hint(selection) or f" `seml-like {collection} status` shows their states."
-        return [message(f"No experiment has a result to show.{hint}")]
+        return [message(f"No experiment has a result to show. `seml-like {collection} status` shows their states.")]
     notes = _notes(shown, over)
     blocks: list[Block] = [message(_caption(shown, over, total))]
     if text is None:
@@ -86,7 +81,7 @@ def _caption(shown: Ranking, over: str | None, total: int) -> str:
     if len(shown.rows) < total:
         what = f"{'First' if seems_reversed else 'Best'} {len(shown.rows)} of {what}"
     if goal.metric is None:
-        return f"{what}, by id: they return and log no number."
+        return f"{what}, by id, as there is no number to rank by."
     by = f"mean {goal.metric} over {over}" if over else goal.metric
     hint = " Add --minimize if lower is better." if seems_reversed else ""
     return f"{what}, by {by}, {'lowest' if goal.minimize else 'highest'} first.{hint}"

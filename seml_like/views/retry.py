@@ -92,6 +92,9 @@ def only_staged(collection: str, ids: list[int]) -> Block:
 
 def nothing_to_retry(selection: Selection, counts: Mapping[str, int]) -> Block:
     """Says why nothing was retried. `counts` has the states of those that the user's filters match."""
+    if selection.causes and not counts:
+        causes = " or ".join(sorted(selection.causes))
+        return message(f"Nothing to retry: no selected experiment has ended with {causes}. `status` lists the causes.")
     if interrupted := counts.get(State.INTERRUPTED):
         return nothing_matched("Nothing to retry.", selection, {State.INTERRUPTED: interrupted})
     return nothing_matched("Nothing to retry.", selection, counts, can_name_states=False)

@@ -11,7 +11,6 @@ from seml_like.util.nesting import flatten
 from seml_like.util.text import about, agreeing, counted, experiments, id_ranges
 from seml_like.views.blocks import Block, Line, Table, error, message, warning
 from seml_like.views.changed_code import changed_code_text
-from seml_like.views.selection import where_hint
 
 if TYPE_CHECKING:
     from seml_like.operations.edit.description import Described
@@ -113,13 +112,13 @@ def reload_question(changed: Sequence["ReloadedExperiment"]) -> str:
     return f"{config_example(changed[0])} Change the config of {experiments(update.old.id for update in changed)}?"
 
 
-def reload_blocks(reload: "Reload", reloaded: Sequence[int], selection: Selection) -> list[Block]:
+def reload_blocks(reload: "Reload", reloaded: Sequence[int]) -> list[Block]:
     blocks: list[Block] = []
     if others := reload.left_alone:
         template = "{Experiments} {is} completed or in flight, and keep{s} {its} code. `rerun` replaces it."
         blocks.append(message(about(others, template)))
     if not reload.groups:
-        return [*blocks, message("Nothing to reload." + ("" if others else where_hint(selection)))]
+        return [*blocks, message("Nothing to reload.")]
     blocks += [message(f"Reloaded {counted(len(reloaded), 'experiment')}."), *reload_notes(reload, reloaded)]
     done = set(reloaded)
     if missed := [update.old.id for update in reload.updates if update.old.id not in done]:
@@ -154,24 +153,26 @@ def downloaded_line(version: "Version") -> Line:
     return message(f"Wrote {files} to {version.folder} ({experiments(version.ids)}).")
 
 
-def moved_blocks(moved: "Moved", selection: Selection) -> list[Block]:
+def moved_blocks(moved: "Moved") -> list[Block]:
     blocks: list[Block] = list(map(warning, moved.warnings))
-    hint = "" if moved.ids or moved.in_flight else where_hint(selection)
-    blocks.append(message(f"Updated the working directory of {counted(len(moved.ids), 'experiment')}.{hint}"))
+    blocks.append(message(f"Updated the working directory of {counted(len(moved.ids), 'experiment')}."))
     if ids := moved.in_flight:
         template = "{Experiments} {is} in flight and keep{s} the old one. Run this again once {subject} end{s}."
         blocks.append(warning(about(ids, template)))
     return blocks
 
 
-def edited_line(ids: Sequence[int], is_deletion: bool, selection: Selection) -> Line:
-    hint = "" if ids else where_hint(selection)
-    return message(f"{'Deleted' if is_deletion else 'Set'} the description of {counted(len(ids), 'experiment')}.{hint}")
+def edited_line(ids: Sequence[int], is_deletion: bool) -> Line:
+    if not ids:
+        return message(
+            f"Nothing to change: no selected experiment has {'a' if is_deletion else 'another'} description."
+        )
+    return message(f"{'Deleted' if is_deletion else 'Set'} the description of {counted(len(ids), 'experiment')}.")
 
 
-def descriptions_block(described: Sequence["Described"], selection: Selection) -> Block:
+def descriptions_block(described: Sequence["Described"]) -> Block:
     if not described:
-        return message("No descriptions." + (where_hint(selection) or " `description set <text>` gives one."))
+        return message("No descriptions. `description set <text>` gives one.")
     rows = [[id_ranges(entry.ids), ", ".join(entry.states), entry.text] for entry in described]
     return Table(["Ids", "States", "Description"], rows)
 
@@ -179,7 +180,7 @@ def descriptions_block(described: Sequence["Described"], selection: Selection) -
 def duplicates_blocks(groups: Sequence[Sequence[int]], selection: Selection) -> list[Block]:
     if not groups:
         hint = ' COMPLETED, PENDING and RUNNING were left out; -s "" (states=[] in Python) compares all.'
-        return [message("No duplicates." + (where_hint(selection) or (hint if selection.takes_default_states else "")))]
+        return [message("No duplicates." + (hint if selection.takes_default_states else ""))]
     count = counted(sum(len(ids) - 1 for ids in groups), "duplicate")
     lines = [Line(id_ranges(ids, most=len(ids))) for ids in groups]
     return [message(f"{count}. Each line has the ids of experiments that share a config."), *lines]

@@ -91,7 +91,7 @@ def waiting_lines(overview: Overview) -> list[str]:
     """A sentence for each group that waits, and one for those whose job is missing."""
     lines = [
         f"{_subject(group.ids)} {group.state}: {plain_reason(group) or 'no reason given'}"
-        + (" (will never start unaided)" if group.stuck else "")
+        + (f". {agreeing(len(group.ids), 'It', 'They')} will never start unaided." if group.stuck else "")
         for group in overview.waiting
     ]
     if overview.unconfirmed:

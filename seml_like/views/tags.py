@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from seml_like.model.selection import Selection
 from seml_like.operations.edit.tags import Tagging
 from seml_like.util.text import experiments
 from seml_like.views.blocks import Block, message, warning
-from seml_like.views.selection import nothing_matched
 
 
-def tagging_blocks(tagging: Tagging, selection: Selection, names: Sequence[str], remove: bool) -> Iterator[Block]:
+def tagging_blocks(tagging: Tagging, names: Sequence[str], remove: bool) -> Iterator[Block]:
     tags = ", ".join(f"'{name}'" for name in names)
     if tagging.changed:
         changed = experiments(tagging.changed)
         yield message(f"Removed {tags} from {changed}." if remove else f"Tagged {changed} with {tags}.")
     elif not tagging.matched_any:
-        yield nothing_matched("No experiment matches.", selection)
+        yield message("Nothing to change.")
     elif remove:
         yield message(f"No selected experiment has {tags}.")
     elif not tagging.refused:

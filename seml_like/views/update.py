@@ -15,6 +15,7 @@ _REASONS = {
     Unchanged.NOT_OURS: "the job is another user's, another cluster's or seml's",
     Unchanged.REQUEUED: "the job has run before, and waits to go on. Use `cancel`, and then `retry --set`",
     Unchanged.NOT_IN_QUEUE: "the job has begun, or was not seen waiting in the queue",
+    Unchanged.HELD: "the job is held, and this change takes a new one, which would not be. Use `release` first",
     Unchanged.MOVED_ON: "the job has begun, or another command was first",
     Unchanged.UNWRITABLE: "the run folder cannot be changed",
 }
@@ -33,8 +34,8 @@ def update_blocks(updated: Updated) -> Iterator[Block]:
     yield from start_blocks(replace(updated.started, refused=[]))
     for refusal in updated.started.refused:
         yield error(
-            f"The scheduler refused the new options for {experiments(refusal.ids)}, so the earlier ones hold: "
-            f"{refusal.message}"
+            f"The scheduler refused the new options for {experiments(refusal.ids)}, so the earlier ones hold, "
+            f"in a new job: {refusal.message}"
         )
     yield from start_blocks(updated.restored)
     yield from map(error, grouped((number, f"not updated: {_REASONS[why]}.") for number, why in updated.left.items()))

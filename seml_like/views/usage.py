@@ -11,7 +11,9 @@ _COLUMNS = ["", "requested", "median", "largest", "of request"]
 
 def as_blocks(batches: Sequence[BatchUsage]) -> list[Block]:
     if not batches:
-        return [message("No experiment has completed or reached a limit yet, so there is nothing to measure.")]
+        return [
+            message("No experiment in the selection has completed or reached a limit, so there is nothing to measure.")
+        ]
     blocks: list[Block] = []
     for batch in batches:
         if blocks:

@@ -172,7 +172,7 @@ def _incomplete(last: Round) -> list[dict[str, Any]]:
         return []
     overview = last.overview
     causes = {number: group.cause for group in overview.failures for number in group.ids}
-    reasons = dict.fromkeys(overview.ids_in(State.STAGED), "never started; use `start`")
+    reasons = dict.fromkeys(overview.ids_in(State.STAGED), "not submitted; use `start`")
     for waiting in overview.waiting:
         reasons |= dict.fromkeys(waiting.ids, plain_reason(waiting))
     reasons |= notes(last)

@@ -54,7 +54,7 @@ def test_clean_removes_what_its_dry_run_shows_and_keeps_results(ours, logs, data
     assert ["mended" in path.read_text() for path in logs.glob(".seml-like/code/*/train.py")] == [True]
     assert list(database["ours"].find()) == documents
     assert get_artifact("ours", 1, "plot.txt").startswith(b"plot of 1")
-    assert repr(ours.clean()) == "Nothing to clean."
+    assert repr(ours.clean()).startswith("Nothing to clean.")
 
 
 def test_the_command_asks_first(ours, logs, monkeypatch):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from seml_like import Collection
 from seml_like.cli.main import main
 from tests.support.fake_lsf import lsf  # noqa: F401
 from tests.support.project import project  # noqa: F401
@@ -39,3 +40,21 @@ def run(capfd, monkeypatch):
         return said
 
     return run
+
+
+@pytest.fixture
+def runs(database, tmp_path):
+    def document(number, status, **fields):
+        seml = {"executable": "train.py", "working_dir": str(tmp_path)}
+        return {"_id": number, "batch_id": 1, "status": status, "config": {"lr": number}, "seml": seml, **fields}
+
+    failure = {"outcome": {"cause": "error", "detail": "ValueError: no"}, "fail_trace": ["first\n", "ValueError: no\n"]}
+    database.sweep.insert_many(
+        [
+            document(1, "COMPLETED", captured_out="one\ntwo\nthree\n"),
+            document(2, "FAILED", **failure),
+            document(3, "FAILED", **failure),
+            document(4, "STAGED", deferred="quota"),
+        ]
+    )
+    return Collection("sweep")

@@ -7,33 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from seml_like.api.collection import Collection
 from seml_like.model.errors import UsageError
 from seml_like.model.selection import EVERYTHING, Selection
 from seml_like.model.states import State
 from seml_like.operations.inspect.overview import InQueue, Overview, Waiting
 from seml_like.util.text import experiments
 from seml_like.views.queue_reasons import in_plain_words
-from seml_like.views.selection import nothing_matched, where_hint
+from seml_like.views.selection import no_match_text, nothing_matched
 from seml_like.views.status import overview_json, waiting_lines
-
-
-@pytest.fixture
-def runs(database, tmp_path):
-    def document(number, status, **fields):
-        seml = {"executable": "train.py", "working_dir": str(tmp_path)}
-        return {"_id": number, "batch_id": 1, "status": status, "config": {"lr": number}, "seml": seml, **fields}
-
-    failure = {"outcome": {"cause": "error", "detail": "ValueError: no"}, "fail_trace": ["first\n", "ValueError: no\n"]}
-    database.sweep.insert_many(
-        [
-            document(1, "COMPLETED", captured_out="one\ntwo\nthree\n"),
-            document(2, "FAILED", **failure),
-            document(3, "FAILED", **failure),
-            document(4, "STAGED", deferred="quota"),
-        ]
-    )
-    return Collection("sweep")
 
 
 def test_status_counts_every_state_from_any_thread_and_prints_nothing(runs, capfd):
@@ -57,7 +38,7 @@ def test_why_tells_of_one_experiment_or_of_each_kind_of_failure(runs):
 
     assert [(told.id, told.alike) for told in runs.why().experiments] == [(2, [3])]
     assert "The same goes for experiment 3." in repr(runs.why())
-    with pytest.raises(UsageError, match="has no experiment 9"):
+    with pytest.raises(UsageError, match="matches id 9"):
         runs.why(9)
 
 
@@ -93,15 +74,15 @@ def test_a_parameter_without_its_prefix_gets_a_hint(runs, verb):
 
 
 def test_only_a_name_that_no_document_has_gets_the_hint():
-    assert "config.depth" in where_hint(Selection(where={"$or": [{"result.loss": 1}, {"depth": 2}]}))
-    assert where_hint(Selection(where={"config.lr": 1, "$expr": {"lr": 1}})) == ""
+    assert "config.depth" in no_match_text("c", Selection(where={"$or": [{"result.loss": 1}, {"depth": 2}]}))
+    assert "parameter" not in no_match_text("c", Selection(where={"config.lr": 1, "$expr": {"lr": 1}}))
 
 
 def test_an_empty_answer_says_what_the_default_states_left_out():
     counts = {"RUNNING": 2, "COMPLETED": 4}
 
     by_default = nothing_matched("Nothing to reset.", EVERYTHING, counts).text
-    assert "leave out 2 RUNNING, 4 COMPLETED experiments; add -s RUNNING,COMPLETED" in by_default
+    assert "leave out 2 RUNNING experiments and 4 COMPLETED experiments; add -s RUNNING,COMPLETED" in by_default
     assert "-s" not in nothing_matched("Nothing to reset.", Selection.of_ids([1]), {"STAGED": 1}).text
 
 

@@ -19,7 +19,7 @@ def test_hold_and_release_act_on_tasks_and_name_those_who_share_them(run, projec
 
     said = run("sweep", "hold", "-id", "3,5").err
 
-    assert "Held 1 experiment (3)" in said
+    assert "Held 1 experiment (id 3)" in said
     assert "Experiment 4 is held too, as it shares a task" in said
     assert "Experiment 5 does not wait in a scheduler's queue" in said
     assert states(run) == {1: False, 2: False, 3: True, 4: True}
@@ -42,7 +42,7 @@ def test_a_job_that_seml_submitted_can_be_held(run, project, slurm):
     )
     restore(project, job)
 
-    assert "Held 1 experiment (4)" in run("sweep", "hold").err
+    assert "Held 1 experiment (id 4)" in run("sweep", "hold").err
 
     assert set(slurm.run("squeue", "-h", "-o", "%r").split()) == {"JobHeldUser"}
     assert states(run, "-s", "PENDING") == {4: True}

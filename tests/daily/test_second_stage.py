@@ -147,3 +147,14 @@ def test_a_follower_with_two_tasks_finds_its_parent_on_a_closed_network_and_in_a
     status = desk.runs.wait(interval=0.5, timeout=200)
     assert (status.ids["COMPLETED"], status.ids["STAGED"]) == ([1, 2, 3], [4])
     assert [(folder / f"copy-{rank}").read_text() for rank in (0, 1)] == ["model 7"] * 2
+
+
+def test_parents_and_followers_of_one_unedited_function_have_one_version_of_the_code(desk, add):
+    add("train:train", seed=[0])
+    add("train:train", follows=1, seed=[1])
+    desk.runs.start(local=True)
+
+    ranked = desk.runs.rank("acc")
+
+    assert len(ranked.rows) == 2
+    assert "versions of the code" not in repr(ranked)

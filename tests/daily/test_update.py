@@ -69,6 +69,30 @@ def test_refused_options_leave_the_experiments_queued_as_they_were(desk, slurm, 
     assert desk.runs.status().counts["PENDING"] == 3
 
 
+def test_no_update_lifts_a_hold(desk, slurm, waiting):
+    job = waiting()
+    desk.runs.hold(ids=[1, 2])
+
+    assert desk.runs.update(ids=1, set={"mem": "300M"}).ids == [1]
+    with pytest.raises(IncompleteError, match="the job is held") as raised:
+        desk.runs.update(set={"cpus-per-task": 2})
+
+    assert (raised.value.result.resubmitted, raised.value.result.left) == ([3], [1, 2])
+    assert [row for row in queue(slurm, "%i %r") if "Held" in row] == [f"{job}_0 JobHeldUser", f"{job}_1 JobHeldUser"]
+
+
+def test_an_update_takes_away_the_refusal_of_the_old_request(desk, slurm):
+    desk.write("@ex.automain\ndef main(seed):\n    return seed\n")
+    desk.runs.add(desk.sweep(seed=[1], sbatch={"partition": "nowhere"}))
+    with pytest.raises(IncompleteError):
+        desk.runs.start()
+    assert "refused" in repr(desk.runs.status())
+
+    desk.runs.update(set={"partition": "closed"})
+
+    assert "refused" not in repr(desk.runs.status())
+
+
 @pytest.mark.parametrize("changes", [{"gres": "gpu:1"}, {"mem": None}, {"nice": True}, {"time": "+5"}])
 def test_scontrol_gets_only_what_means_the_same_to_it(changes):
     assert job_fields({"mem": "2G"}) == ["MinMemoryNode=2048"]

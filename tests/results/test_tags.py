@@ -21,7 +21,7 @@ def test_tags_are_put_on_and_taken_off_once(runs, database):
     assert runs.tag(["b", "a"], ids=[1, 2]).ids == []
     assert runs.tag("a", remove=True, tag="b", where={"config.seed": 2}).ids == [2]
     assert [stored.get("tags") for stored in database.runs.find()] == [["a", "b"], ["b"], None]
-    assert "No experiment matches" in repr(runs.tag("a", ids=9))
+    assert "matches id 9" in repr(runs.tag("a", ids=9))
 
 
 def test_every_filter_takes_a_tag(runs):

@@ -131,7 +131,7 @@ def test_a_local_retry_works_from_a_thread(project):
         ("wait", {"cancel_on_give_up": True}, "add --give-up-after .give_up_after="),
         ("wait", {"once": True, "give_up_after": 5}, "drop --give-up-after .give_up_after="),
         ("retry", {"cause": "out_of_memroy"}, "Did you mean 'out_of_memory'"),
-        ("retry", {"cause": 3}, "is not a cause"),
+        ("retry", {"cause": 3}, "cause is 3; give text"),
         ("retry", {"workers": 2}, "local=True in Python"),
         ("retry", {"local": True, "workers": 0}, "workers is 0"),
         ("retry", {"local": True, "set": {"mem": "1G"}}, "drop one"),

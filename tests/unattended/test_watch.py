@@ -38,7 +38,7 @@ def test_it_submits_what_a_quota_held_back_and_bounds_refusals(project, slurm, s
     report = json.loads(project.run("watch", "--json", check=1).stdout)
     notes = [row["note"] for row in report["incomplete"]]
     assert (report["ended"], report["causes"]) == (True, {"cancelled": 1})
-    assert (notes[0], notes[2]) == ("no retry rule", "never started; use `start`")
+    assert (notes[0], notes[2]) == ("no retry rule", "not submitted; use `start`")
     assert "connect failure" in notes[1]
 
 

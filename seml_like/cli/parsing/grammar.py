@@ -32,7 +32,7 @@ _SHARED_OPTIONS = {
     "variables": _VARIABLES,
     "worker": f"""\
   --workers=<n>                 Run this many at a time on this machine [default: 1].
-  -ss, --steal-slurm            Also take experiments that wait in the scheduler's queue.
+  -ss, --steal-slurm            Also take experiments that wait in the scheduler's queue, held or not.
   -o, --output-to-console       Copy each script's output to the terminal.
   -nf, --no-file-output         Write no output file.
   -pm, --post-mortem            Open pdb when a script fails.

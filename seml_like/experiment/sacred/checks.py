@@ -15,7 +15,7 @@ from seml_like.model.errors import did_you_mean
 from seml_like.util.nesting import dotted_items
 
 _FROM_SACRED = {"_config", "_log", "_rnd", "_run", "_seed", "seed"}
-_SKIP = "`add --no-sanity-check` skips this check."
+_SKIP = "--no-sanity-check (check=False in Python) skips this check."
 
 
 class Checker:

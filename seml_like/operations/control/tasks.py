@@ -63,6 +63,10 @@ class TaskQueue:
         answer = self._replies.find(*task)
         return isinstance(answer, TaskReport) and answer.phase is Phase.WAITING
 
+    def is_held(self, task: Task) -> bool:
+        answer = self._replies.find(*task)
+        return isinstance(answer, TaskReport) and answer.held
+
     def by_scheduler(self, tasks: Iterable[Task]) -> dict[str, dict[Job, list[int]]]:
         """The tasks as each scheduler takes them, with the job ids that the queue has shown."""
         numbers: dict[tuple[str, Job], list[int]] = {}

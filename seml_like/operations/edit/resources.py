@@ -35,6 +35,7 @@ class Unchanged(Enum):
     NOT_OURS = auto()  # another user's, another cluster's or seml's job
     REQUEUED = auto()
     NOT_IN_QUEUE = auto()
+    HELD = auto()  # it needs a new job, which would not be
     MOVED_ON = auto()
     UNWRITABLE = auto()
 
@@ -116,7 +117,9 @@ def _change_in_place(
             result.in_place.extend(apply_edits(context.collection, notes))
         else:
             needs_a_job += members
-    return needs_a_job
+    held = {old.id for old in needs_a_job if any(map(queue.is_held, tasks[old.id]))}
+    result.left.update(dict.fromkeys(held, Unchanged.HELD))
+    return [old for old in needs_a_job if old.id not in held]
 
 
 def _resubmit(context: Context, queued: Sequence[Definition], changes: Options, result: Updated) -> None:

@@ -64,7 +64,8 @@ def _read_state(cells: dict[str, str], settings: Settings) -> TaskReport:
     if state not in ("PEND", "PSUSP", "WAIT"):
         return TaskReport(Phase.ACTIVE, state)
     reason = cells.get("pend_reason", "").strip("; ")
-    return TaskReport(Phase.WAITING, state, reason, stuck=state == "PSUSP" or bool(_NEEDS_A_PERSON.search(reason)))
+    held = state == "PSUSP"
+    return TaskReport(Phase.WAITING, state, reason, stuck=held or bool(_NEEDS_A_PERSON.search(reason)), held=held)
 
 
 @lru_cache(maxsize=256)

@@ -71,7 +71,7 @@ def read_state(state: str, settings: Settings, reason: str = "") -> TaskReport:
     reason = "" if reason == "None" else reason
     # squeue merges the pending tasks of an array into one row, and joins their reasons with commas.
     stuck = word != "PENDING" or all(_NEEDS_A_PERSON.fullmatch(part) for part in reason.split(","))
-    return TaskReport(Phase.WAITING, state, reason, stuck)
+    return TaskReport(Phase.WAITING, state, reason, stuck, held="JobHeld" in reason)
 
 
 def read_time(text: str) -> float | None:

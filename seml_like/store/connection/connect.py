@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 import pymongo.collection
 import pymongo.database
+from bson.errors import InvalidDocument
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 
-from seml_like.model.errors import DatabaseError, SemlLikeError
+from seml_like.model.errors import DatabaseError, SemlLikeError, UsageError
 from seml_like.model.settings import Settings
 from seml_like.store.connection.address import Address, read_address_file, save_credentials
 from seml_like.store.connection.client import close_client, describe_error, open_client
@@ -95,6 +96,8 @@ def database_errors() -> Iterator[None]:
         yield
     except PyMongoError as error:
         raise DatabaseError(f"A request to MongoDB failed: {describe_error(error)}. {_remedy(error)}") from error
+    except InvalidDocument as error:
+        raise UsageError(f"MongoDB cannot take a value: {error}. Give text, a number or a list.") from error
 
 
 def mongodb_config(settings: Settings) -> dict[str, Any]:
