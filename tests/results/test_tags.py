@@ -52,7 +52,7 @@ def test_a_cron_line_keeps_the_tag_and_watch_refuses_an_unknown_one(runs, capsys
 
 @pytest.mark.parametrize("name", ["", "a,", "a b", "a\0", "\ud800", "x" * 101, 5])
 def test_what_is_no_tag_is_refused_also_as_a_filter(runs, name):
-    with pytest.raises(UsageError, match="is not a tag"):
+    with pytest.raises(UsageError, match=r"is not a tag|name is 5; give text"):
         runs.tag(name)
     with pytest.raises(UsageError, match="is not a tag"):
         runs.delete(tag=name)
