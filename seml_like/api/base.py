@@ -19,6 +19,7 @@ from seml_like.store.collections import check_name, open_collection
 from seml_like.store.connection.connect import connect, database_errors
 from seml_like.store.counts import count_by_state
 from seml_like.store.experiments import select_ids
+from seml_like.store.ingest.journals import catch_up
 from seml_like.views.blocks import Block, Line, message, warning
 from seml_like.views.selection import no_match_text, nothing_matched
 
@@ -127,9 +128,8 @@ def look_warnings(context: Context) -> list[Line]:
 
 def journal_warnings(context: Context) -> list[Line]:
     """As `look_warnings`, without asking a scheduler."""
-    from seml_like.store.ingest.journals import ingest_journals
 
-    return list(map(warning, ingest_journals(context.collection).problems))
+    return list(map(warning, catch_up(context.collection)))
 
 
 def require_match(context: Context, selection: Selection, consequence: str) -> None:

@@ -19,7 +19,7 @@ from seml_like.results.summary import summary_frame
 from seml_like.settings.load import load_settings
 from seml_like.store.collections import open_collection
 from seml_like.store.connection.connect import MongoCollection, connect, database_errors
-from seml_like.store.ingest.journals import ingest_journals
+from seml_like.store.ingest.journals import catch_up
 from seml_like.store.reading import lenient, with_status
 from seml_like.views.problems import problem_text
 
@@ -133,7 +133,7 @@ def reading(name: str, mongodb_config: Mapping[str, Any] | None = None) -> Itera
 
 def up_to_date(collection: MongoCollection) -> MongoCollection:
     """Stores what the collection's jobs have so far written only to their journals."""
-    for problem in ingest_journals(collection).problems:
+    for problem in catch_up(collection):
         logging.getLogger(__name__).warning("%s", problem_text(problem))
     return lenient(collection)
 

@@ -1,6 +1,6 @@
 """What a scheduler can say about a job, in words that are the same for every scheduler."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import field
 from enum import Enum, auto
 
@@ -72,12 +72,21 @@ class Reply:
     ranges: dict[Job, list[tuple[Container[int], TaskReport]]] = field(default_factory=dict)
 
     def find(self, job: Job, task: int) -> Answer:
-        if report := self.tasks.get(job, {}).get(task):
-            return report
-        for indices, shared in self.ranges.get(job, ()):
-            if task in indices:
-                return shared
-        return self.silence_about(job)
+        return self.finder(job)(task)
+
+    def finder(self, job: Job) -> Callable[[int], Answer]:
+        """`find` for the tasks of one job, which a look calls for each of thousands."""
+        own_rows, shared_rows, silence = self.tasks.get(job, {}), self.ranges.get(job, ()), self.silence_about(job)
+
+        def find(task: int) -> Answer:
+            if report := own_rows.get(task):
+                return report
+            for indices, shared in shared_rows:
+                if task in indices:
+                    return shared
+            return silence
+
+        return find
 
     def silence_about(self, job: Job) -> Silence:
         """What it means that the reply does not list a task of this job."""

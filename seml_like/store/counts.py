@@ -7,8 +7,8 @@ from bson import Int64
 
 from seml_like.model.documents import Document
 from seml_like.model.request import After
-from seml_like.model.selection import Selection
-from seml_like.model.states import UNSUCCESSFUL, Deferral, State, read_state, stored_names
+from seml_like.model.selection import EVERYTHING, Selection
+from seml_like.model.states import IN_FLIGHT, UNSUCCESSFUL, Deferral, State, read_state, stored_names
 from seml_like.store.connection.connect import MongoCollection
 from seml_like.store.experiments import group_ids
 from seml_like.store.queries import all_of, as_query, check_field
@@ -60,6 +60,11 @@ class HeldBack(NamedTuple):
         deferral = Deferral.read(stored["deferred"]) if "deferred" in stored else None
         after = After.read(stored["after"]) if deferral is Deferral.DEPENDENCY and stored.get("after") else None
         return cls(ids, deferral, stored.get("refusal"), after)
+
+
+def count_in_flight(collection: MongoCollection) -> int:
+    """How many experiments are queued or running. It reads only an index."""
+    return collection.count_documents(as_query(EVERYTHING.within(*IN_FLIGHT)))
 
 
 def count_by_state(collection: MongoCollection, selection: Selection) -> dict[str, int]:

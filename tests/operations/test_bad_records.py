@@ -20,7 +20,7 @@ from seml_like.operations.inspect.overview import read_overview
 from seml_like.operations.reconcile.look import look
 from seml_like.runner.uplink import Uplink
 from seml_like.store.ingest.history import trim_history
-from seml_like.store.ingest.journals import ingest_journals
+from seml_like.store.ingest.journals import catch_up, ingest_journals
 from seml_like.store.ingest.one_journal import store_journals
 from seml_like.store.run_folders import release_folder
 from seml_like.views.problems import problem_text
@@ -114,7 +114,7 @@ def test_an_info_that_is_a_list_stays_one_beside_metrics(collection, folder):
     append(folder, {"event": "metric", "name": "later", "step": 0, "value": 1})
     finish(folder)
 
-    assert ingest_journals(collection).problems == []
+    assert catch_up(collection) == []
     assert collection.find_one(1)["info"] == [0.9, 0.95]
 
 
@@ -125,7 +125,7 @@ def test_lists_stop_growing(collection, folder):
     append(folder, *({"event": "note", "text": f"{n}" * 10_000} for n in range(100)))
     finish(folder)
 
-    assert ingest_journals(collection).problems == []
+    assert catch_up(collection) == []
 
     document = collection.find_one(1)
     assert document["resources"].count(["same", "0"]) == 1
@@ -227,7 +227,7 @@ def test_the_result_corrects_a_death_that_seml_recorded(collection, world):
     world.runs[0].finish()
     collection.update_one({"_id": 1}, {"$set": {"status": "KILLED"}})
 
-    assert "experiment 1 was damaged" in problem_text(ingest_journals(collection).problems[0])
+    assert "experiment 1 was damaged" in problem_text(catch_up(collection)[0])
     assert states(collection) == ["COMPLETED", "RUNNING"]
 
 

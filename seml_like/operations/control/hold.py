@@ -10,7 +10,7 @@ from seml_like.operations.context import Context
 from seml_like.operations.control.tasks import Task, TaskQueue
 from seml_like.operations.inspect.task_map import experiments_by_task
 from seml_like.store.experiments import select_ids
-from seml_like.store.ingest.journals import ingest_journals
+from seml_like.store.ingest.journals import catch_up
 
 Action = Literal["hold", "release"]
 
@@ -25,7 +25,7 @@ class Held:
 
 
 def hold_or_release(context: Context, selection: Selection, action: Action) -> Held:
-    warnings = ingest_journals(context.collection).problems
+    warnings = catch_up(context.collection)
     chosen = set(select_ids(context.collection, selection.within(State.PENDING)))
     wanted = {
         tuple(Task(held.scheduler, held.job, number) for number in held.tasks): ids

@@ -11,7 +11,7 @@ from seml_like.model.selection import Selection
 from seml_like.operations.context import Context
 from seml_like.operations.inspect.task_map import ArrayTask, experiments_by_task
 from seml_like.operations.reconcile.replies import SchedulerReplies
-from seml_like.store.ingest.journals import ingest_journals
+from seml_like.store.ingest.journals import catch_up
 
 
 class WantedJob(NamedTuple):
@@ -50,7 +50,7 @@ def read_queue(
         return QueueListing([], [], scheduler_failed=False)
     warnings, shown = list[Problem](), []
     for context in contexts:
-        warnings += ingest_journals(context.collection).problems
+        warnings += catch_up(context.collection)
         for task, ids in experiments_by_task(context, selection).items():
             is_ours = task.job.owner in ("", context.user)
             if _is_wanted(task, wanted) if wanted else all_users or is_ours:

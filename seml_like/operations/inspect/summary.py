@@ -10,7 +10,7 @@ from seml_like.operations.reconcile.look import look
 from seml_like.store.collections import collection_names
 from seml_like.store.connection.connect import connect
 from seml_like.store.counts import all_descriptions, count_by_state
-from seml_like.store.ingest.journals import ingest_journals
+from seml_like.store.ingest.journals import catch_up
 
 
 @dataclass(frozen=True)
@@ -29,5 +29,5 @@ def every_collection(settings: Settings) -> list[Context]:
 
 def summarize(context: Context, ask_scheduler: bool) -> Summary:
     collection = context.collection
-    warnings = look(context).warnings if ask_scheduler else ingest_journals(collection).problems
+    warnings = look(context).warnings if ask_scheduler else catch_up(collection)
     return Summary(collection.name, count_by_state(collection, EVERYTHING), all_descriptions(collection), warnings)

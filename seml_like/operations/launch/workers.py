@@ -47,7 +47,7 @@ from seml_like.schedulers.local import this_process
 from seml_like.schedulers.registry import WORKERS, backend
 from seml_like.store.counts import count_by_state, has_searches
 from seml_like.store.experiments import commit, commit_until_settled, load_definitions, load_experiment
-from seml_like.store.ingest.journals import ingest_journals
+from seml_like.store.ingest.journals import catch_up, ingest_journals
 from seml_like.store.run_folders import release_folder
 from seml_like.store.staged import WorkerQueue
 from seml_like.util.chunks import chunks
@@ -159,7 +159,7 @@ def work(context: Context, selection: Selection, options: WorkerOptions, launche
         for thread in threads:
             thread.result()
         worked = workers.worked
-        worked.warnings.extend(ingest_journals(collection).problems)
+        worked.warnings.extend(catch_up(collection))
         counts = count_by_state(collection, Selection.of_ids(worked.ids))
         return replace(worked, counts=counts, interrupted=alarms.ended_by is not None)
 

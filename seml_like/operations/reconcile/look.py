@@ -13,6 +13,7 @@ from seml_like.model.states import IN_FLIGHT
 from seml_like.model.verdict.judge import Conclusion, Evidence, TaskEvidence, Verdict, judge
 from seml_like.operations.context import Context
 from seml_like.operations.reconcile.replies import Jobs, SchedulerReplies
+from seml_like.store.counts import count_in_flight
 from seml_like.store.experiments import load_experiments
 from seml_like.store.ingest.journals import ingest_journals
 from seml_like.store.launches import (
@@ -91,9 +92,12 @@ class _Looking:
     def load_jobs(self) -> Jobs:
         """Reads what is in flight, and returns the jobs to ask the queue about."""
         collection = self._context.collection
-        self._in_flight = self._keep_traceable(load_launch_groups(collection, EVERYTHING.within(*IN_FLIGHT)))
+        ours = load_launch_groups(collection, EVERYTHING.within(*IN_FLIGHT))
+        self._in_flight = self._keep_traceable(ours)
         self._provisional = self._keep_traceable(load_provisional_groups(collection))
-        self._seml_runs = load_seml_runs(collection)
+        # Finding seml's runs reads all in flight again. One that a race hides here is left to the next look.
+        if count_in_flight(collection) != sum(len(group.ids) for group in ours):
+            self._seml_runs = load_seml_runs(collection)
         return _jobs_of([*self._in_flight, *self._provisional, *self._seml_runs])
 
     def find_suspects(self) -> Jobs:
@@ -129,13 +133,18 @@ class _Looking:
     def _triage(self, group: LaunchGroup) -> Iterator[int]:
         """Yields the experiments that the queue alone does not settle. The rest need no further read or write."""
         reply = self._replies.queue(group.launch.scheduler)
+        arrays = [
+            (group.launch.arrays[index], reply.finder(job))
+            for index, job in group.jobs.items()
+            if group.job_index in (None, index)
+        ]
         # Most tasks of an array share one row of the queue, and so one verdict.
         verdicts: dict[tuple[Answer, ...], Verdict] = {}
-        for experiment_id, slots in group.slots():
-            answers = tuple([reply.find(slot.job, slot.task) for slot in slots])
+        for experiment_id, position in zip(group.ids, group.positions, strict=True):
+            answers = tuple([find(array.task_of(position)) for array, find in arrays])
             if (verdict := verdicts.get(answers)) is None:
-                packed = (group.launch.arrays[slot.job_index].is_packed for slot in slots)
-                tasks = (TaskEvidence(answer, is_packed=each) for answer, each in zip(answers, packed, strict=True))
+                pairs = zip(answers, arrays, strict=True)
+                tasks = (TaskEvidence(answer, is_packed=array.is_packed) for answer, (array, _) in pairs)
                 evidence = Evidence(group.has_started, tuple(tasks))
                 verdict = verdicts[answers] = judge(evidence, self._context.settings.liveness)
             if verdict.conclusion is Conclusion.ALIVE and not group.in_doubt:

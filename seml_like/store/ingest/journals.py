@@ -37,6 +37,11 @@ class Unread:
     problems: list[Problem] = field(default_factory=list)
 
 
+def catch_up(collection: MongoCollection) -> list[Problem]:
+    """Stores what is new in every journal, and returns the warnings about the collection, recent repairs included."""
+    return [*ingest_journals(collection).problems, *recently_repaired(collection)]
+
+
 def ingest_journals(collection: MongoCollection, folders: Iterable[str] | None = None) -> Unread:
     """Stores what is new in every journal of the collection, or of these run folders."""
     unread = Unread()
@@ -57,7 +62,6 @@ def ingest_journals(collection: MongoCollection, folders: Iterable[str] | None =
             unread.folders.add(path)  # someone who may only read still gets what is stored
     if folders is None:
         _release_old_folders(collection)
-        unread.problems += recently_repaired(collection)
     return unread
 
 
