@@ -11,8 +11,7 @@ from seml_like.model.provenance import RESUME_FIELDS, CodeHistory
 from seml_like.model.request import SourceFiles
 from seml_like.model.states import State
 from seml_like.store.connection.connect import Database, MongoCollection
-from seml_like.store.experiments import find_by_ids, group_ids
-from seml_like.util.chunks import chunks
+from seml_like.store.experiments import find_by_ids
 
 # So many earlier results of this size fit beside everything else in a document. The others go to files.
 _INLINE_RESULTS, _INLINE_RESULT_BYTES = 50, 16 * 2**10
@@ -66,14 +65,12 @@ def load_provenance(collection: MongoCollection, experiment_id: int) -> Provenan
 def load_frozen(collection: MongoCollection, ids: Iterable[int]) -> Iterator[Frozen]:
     """The versions that these experiments have, the latest experiment's first. Each list of files is read once."""
     versions: dict[tuple[str, str], list[int]] = {}
-    for chunk in chunks(ids, 50_000):
-        is_frozen = {name: {"$type": "string"} for name in ("seml.code", "seml.working_dir")}
-        query = {"_id": {"$in": chunk}, **is_frozen}
-        for version, its_ids in group_ids(collection, query, ["$seml.working_dir", "$seml.code"]):
-            versions.setdefault(tuple(version), []).extend(its_ids)
+    is_frozen = {name: {"$type": "string"} for name in ("seml.code", "seml.working_dir")}
+    for stored in find_by_ids(collection, ids, list(is_frozen), is_frozen):
+        versions.setdefault((stored["seml"]["working_dir"], stored["seml"]["code"]), []).append(stored["_id"])
     for (working_dir, _), its_ids in sorted(versions.items(), key=lambda version: -max(version[1])):
         stored = collection.find_one({"_id": its_ids[0]}, ["seml.source_files"]) or {}
-        yield Frozen(its_ids, working_dir, stored.get("seml", {}).get("source_files") or ())
+        yield Frozen(sorted(its_ids), working_dir, stored.get("seml", {}).get("source_files") or ())
 
 
 def stored_by_content(database: Database, file_ids: Sequence[object]) -> set[object]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from html import escape
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
@@ -90,15 +89,21 @@ def _cell_text(cell: object) -> str:
     return "" if cell is None else plain(cell)
 
 
+def _escaped(text: str) -> str:
+    import html  # only notebooks need it, and every command imports this module
+
+    return html.escape(text)
+
+
 def _line_html(line: Line) -> str:
-    return f"<pre>{escape(line_text(line))}</pre>" if line.text else ""
+    return f"<pre>{_escaped(line_text(line))}</pre>" if line.text else ""
 
 
 def _table_html(table: Table) -> str:
     sides = ["right" if column in table.right else "left" for column in table.columns]
 
     def row(tag: str, cells: Iterable[object]) -> str:
-        texts = (escape(_cell_text(cell)) for cell in cells)
+        texts = (_escaped(_cell_text(cell)) for cell in cells)
         drawn = (f'<{tag} style="text-align: {side}">{text}</{tag}>' for side, text in zip(sides, texts, strict=True))
         return f"<tr>{''.join(drawn)}</tr>"
 
