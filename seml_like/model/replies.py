@@ -44,6 +44,7 @@ class TaskReport:
     ended_at: float | None = None  # seconds since the epoch, by the scheduler's clock
     peak_memory_bytes: int | None = None
     held: bool = False  # someone keeps it from starting
+    of_waiting_tasks: bool = False  # it tells how the array's waiting tasks ended, and this one may have left them
 
     @property
     def is_end(self) -> bool:

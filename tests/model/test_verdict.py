@@ -30,6 +30,7 @@ def given(queue, accounting=SILENT, log=None, accepted=True, **facts):
     return Evidence(**{"started": True, "tasks": (task,), "now": NOW} | facts)
 
 
+WAITING_ONES_CANCELLED = ended(Cause.CANCELLED, of_waiting_tasks=True)
 CASES = {
     "no reply, no verdict": (given(SILENT, ended(Cause.TIME_LIMIT), **LONG_AGO), Conclusion.UNKNOWN),
     "the queue outranks accounting": (given(RUNNING, ended(Cause.NODE_FAILURE)), Conclusion.ALIVE),
@@ -52,8 +53,14 @@ CASES = {
         Conclusion.UNCONFIRMED,
     ),
     "a gap in the array of a task that ran": (
-        given(GONE, ended(Cause.CANCELLED, ended_at=None)),
+        given(GONE, WAITING_ONES_CANCELLED),
         Conclusion.UNCONFIRMED,
+    ),
+    "a gap in the array of a task that waited": (given(GONE, WAITING_ONES_CANCELLED, started=False), Cause.CANCELLED),
+    "killed, and the rest of its array cancelled": (given(ended(), WAITING_ONES_CANCELLED), Cause.SIGNAL),
+    "failed at launch, and the rest of its array cancelled": (
+        given(ended(), WAITING_ONES_CANCELLED, started=False),
+        Cause.LAUNCH_FAILURE,
     ),
     "a clean exit whose record is late": (given(ended(exit_code=0)), Conclusion.UNCONFIRMED),
     "a clean exit before the claim": (given(ended(exit_code=0), started=False, **LONG_AGO), Cause.LAUNCH_FAILURE),

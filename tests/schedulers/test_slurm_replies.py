@@ -172,6 +172,28 @@ def test_a_gap_is_a_cancel_only_if_two_witnesses_agree(scheduler, stand_ins, que
 
 
 @pytest.mark.parametrize(
+    ("queue", "accounts", "single", "of_waiting_tasks"),
+    [
+        # Slurm 22.05 shows these two for some seconds after task 3 has started and the others were cancelled.
+        (queue_row(3, "FAILED"), record("12_[3-4%1]", "CANCELLED by 0"), False, True),
+        (queue_row(3, "FAILED"), record("12", "CANCELLED by 0"), False, True),
+        ("", record("12_[3-4%1]", "CANCELLED by 0"), False, True),
+        ("", record("12_3", "CANCELLED by 0", raw="13") + record("12_[3-4%1]", "CANCELLED by 0"), False, False),
+        (queue_row(3, "CANCELLED"), record("12", "CANCELLED by 0"), True, False),
+        ("", record("12", "TIMEOUT"), False, False),
+    ],
+)
+def test_an_arrays_row_stands_only_for_tasks_that_waited(
+    scheduler, stand_ins, queue, accounts, single, of_waiting_tasks
+):
+    job = replace(JOB, single=single)
+    stand_ins.script("squeue", f"[[ $* == *PreemptTime* ]] || printf %s '{queue}'")
+    stand_ins.reply("sacct", accounts)
+    answer = scheduler.accounting([job], scheduler.queue([job])).find(job, 3)
+    assert (answer.is_end, answer.of_waiting_tasks) == (True, of_waiting_tasks)
+
+
+@pytest.mark.parametrize(
     ("row", "steps", "cause"),
     [
         ("12  0  1700000000", "", Cause.PREEMPTED),

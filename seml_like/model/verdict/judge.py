@@ -99,8 +99,16 @@ class Verdict:
 
 def judge(evidence: Evidence, liveness: Liveness) -> Verdict:
     """Decides whether an attempt lives, and if not, how it ended. It is as alive as the most alive of its tasks."""
-    verdicts = (_judge_task(evidence, task, liveness) for task in evidence.tasks)
+    tasks = (_about_itself(evidence, task) for task in evidence.tasks)
+    verdicts = (_judge_task(evidence, task, liveness) for task in tasks)
     return min(verdicts, key=lambda verdict: (verdict.conclusion, bool(verdict.waiting and verdict.waiting.stuck)))
+
+
+def _about_itself(evidence: Evidence, task: TaskEvidence) -> TaskEvidence:
+    """Leaves out the end of the array's waiting tasks, if this task has run or the queue has its own word on it."""
+    of_others = isinstance(task.accounting, TaskReport) and task.accounting.of_waiting_tasks
+    has_left_them = evidence.started or (isinstance(task.queue, TaskReport) and task.queue.cause is not Cause.CANCELLED)
+    return replace(task, accounting=Silence.UNKNOWN) if of_others and has_left_them else task
 
 
 def _judge_task(evidence: Evidence, task: TaskEvidence, liveness: Liveness) -> Verdict:
@@ -192,10 +200,6 @@ def _witnesses_to_death(evidence: Evidence, task: TaskEvidence) -> list[TaskRepo
         # Accounting and stderr go on showing the end of a run after the task is back in the queue.
         may_be_earlier_run = answer is not task.queue and answer.cause in _OFTEN_REQUEUED
         if may_be_earlier_run and (evidence.requeued or _may_run_again(task)):
-            continue
-        # A gap in the array, with no record of its own, can only stand for a task that never ran.
-        is_gap = answer is task.accounting and answer.cause is Cause.CANCELLED and answer.ended_at is None
-        if is_gap and evidence.started:
             continue
         witnesses.append(answer)
     return witnesses

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from seml_like.model.replies import Answer, Job, Phase, Reply, Silence, TaskReport
@@ -23,7 +23,9 @@ _EXIT_CODE = re.compile(r"([0-9]{1,3}):([0-9]{1,3})")
 _OUT_OF_MEMORY, _CANNOT_OPEN_OUTPUT = 125, 53
 # How far before its submission a job is sought by name. A site's MaxQueryTimeRange may allow only the later ones.
 SEARCH_MARGINS = (CLOCK_MARGIN_SECONDS, 6 * 3600, 600)
-_DROPPED = TaskReport(Phase.ENDED, "cancelled before it started, which leaves no row", cause=Cause.CANCELLED)
+_DROPPED = TaskReport(
+    Phase.ENDED, "cancelled before it started, which leaves no row", cause=Cause.CANCELLED, of_waiting_tasks=True
+)
 
 
 @dataclass
@@ -45,8 +47,13 @@ class History(Reply):
             if has_own_record and (job in self.queue.ids or all(row.report.phase is Phase.ENDED for row in rows)):
                 self.whole_arrays.add(job)
 
-    def find(self, job: Job, task: int) -> Answer:
-        answer = super().find(job, task)
+    def finder(self, job: Job) -> Callable[[int], Answer]:
+        find_row = super().finder(job)
+        return lambda task: self._interpreted(job, task, find_row(task))
+
+    def _interpreted(self, job: Job, task: int, answer: Answer) -> Answer:
+        if isinstance(answer, TaskReport) and answer.is_end and self._has_only_the_arrays_row(job, task):
+            return replace(answer, of_waiting_tasks=True)
         if job not in self.whole_arrays or self.queue.find(job, task) is not Silence.ABSENT:
             return answer
         # Accounting learns of a changed range some seconds late.
@@ -54,6 +61,16 @@ class History(Reply):
             isinstance(answer, TaskReport) and answer.phase is Phase.WAITING and task not in self.tasks[job]
         )
         return _DROPPED if answer is Silence.ABSENT or (still_in_range and self._left_early(job, task)) else answer
+
+    def _has_only_the_arrays_row(self, job: Job, task: int) -> bool:
+        """Whether the task has no row yet but its array's, which goes on listing the tasks that have started.
+
+        A new array's row lists no tasks for some seconds, in which the queue still has it. Later, such a row is that
+        of a job which is no array.
+        """
+        if job.single or task in self.tasks[job]:
+            return False
+        return job in self.queue.ids or all(indices is not EVERY_INDEX for indices, _ in self.ranges[job])
 
     def _left_early(self, job: Job, task: int) -> bool:
         """Tasks start lowest first, so one that is missing from the middle of the pending range did not start."""
