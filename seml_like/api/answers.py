@@ -20,6 +20,11 @@ class Answer:
     def warnings(self) -> list[str]:
         return [block.text for block in self._blocks if isinstance(block, Line) and block.kind is Kind.WARNING]
 
+    @property
+    def _has_matched(self) -> bool:
+        """Whether it shows that the filters matched. What a verb has changed or deleted need match no longer."""
+        return False
+
     def __repr__(self) -> str:
         return as_text(self._blocks)
 
@@ -30,6 +35,10 @@ class Answer:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Changed(Answer):
     ids: list[int]  # the experiments that the verb has changed
+
+    @property
+    def _has_matched(self) -> bool:
+        return bool(self.ids)
 
 
 AnAnswer = TypeVar("AnAnswer", bound=Answer)

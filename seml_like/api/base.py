@@ -7,7 +7,7 @@ from functools import cached_property, wraps
 from types import FunctionType
 from typing import Any, cast
 
-from seml_like.api.answers import Answer, Changed
+from seml_like.api.answers import Answer
 from seml_like.api.calls import checked_call
 from seml_like.api.filters import Filters, select
 from seml_like.model.errors import SemlLikeError, UsageError
@@ -99,8 +99,7 @@ def _as_verb(method: Callable[..., Any]) -> Callable[..., Any]:
         options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
         call = checked_call(method, (runs, *arguments), options)
         answer = method(*call.args, **call.kwargs)
-        # What a verb has just changed or deleted need match no longer.
-        if not isinstance(answer, Answer) or (isinstance(answer, Changed) and answer.ids):
+        if not isinstance(answer, Answer) or answer._has_matched:
             return answer
         selection = select(cast(Filters, {name: options.get(name) for name in Filters.__annotations__}))
         if selection.is_everything:
@@ -128,7 +127,6 @@ def look_warnings(context: Context) -> list[Line]:
 
 def journal_warnings(context: Context) -> list[Line]:
     """As `look_warnings`, without asking a scheduler."""
-
     return list(map(warning, catch_up(context.collection)))
 
 

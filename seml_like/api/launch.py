@@ -30,11 +30,19 @@ class StartResult(Answer):
     unsure: list[int]  # PENDING; the scheduler gave no clear answer, and `status` or `wait` finds out
     damaged: list[int]  # their documents name no script, config or resources
 
+    @property
+    def _has_matched(self) -> bool:
+        return any((self.ids, self.deferred, self.refused, self.unsure))
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class WorkerResult(Answer):
     ids: list[int]  # the experiments that it ran
     counts: dict[str, int]  # how many of them are in each state
+
+    @property
+    def _has_matched(self) -> bool:
+        return bool(self.ids)
 
 
 class WorkerKeywords(Filters, total=False):

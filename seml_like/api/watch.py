@@ -43,6 +43,10 @@ class FinalStatus(Status):
     def warnings(self) -> list[str]:
         return list(self._json["warnings"])
 
+    @property
+    def _has_matched(self) -> bool:
+        return any(self.counts.values())
+
 
 class WatchAbandonedError(SchedulerUnavailableError):
     """`wait` could not reach the scheduler or the database, and has stopped trying."""

@@ -127,7 +127,9 @@ def test_late_imports_from_added_folders_and_editable_installs_are_frozen(projec
 
     python = make_environment(tmp_path / "env")
     finder = EDITABLE_INSTALL.format(init=str(project.folder / "libs/tool/__init__.py"))
-    (next(tmp_path.glob("env/lib/*/site-packages")) / "sitecustomize.py").write_text(finder)
+    site_packages = next(tmp_path.glob("env/lib/*/site-packages"))
+    (site_packages / "editable_finder.py").write_text(finder)
+    (site_packages / "editable.pth").write_text("import editable_finder\n")
     (project.folder / "train.py").write_text(LATE_IMPORTS)
     write_modules("frozen")
     project.add(1, seml={"python": python})

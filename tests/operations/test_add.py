@@ -91,7 +91,7 @@ def test_without_sbatch_they_stay_staged(project, tmp_path):
         (["swep", "status"], "Did you mean 'sweep'?"),
         (["sweep", "add", "missing.yaml"], "missing.yaml"),
         (["fs.files", "add", "sweep.yaml"], "choose another"),
-        (["sweep", "why", "99"], "no experiment 99"),
+        (["sweep", "why", "99"], "matches id 99"),
         (["sweep", "status", "-fd", '{"$bad": 1}'], "$bad"),
     ],
 )
